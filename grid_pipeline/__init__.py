@@ -1,0 +1,1 @@
+"""Find and explain disturbances in power-grid frequency."""

@@ -1,0 +1,1 @@
+"""The lake: its layout, schemas, fingerprints and the one way to write to it."""

@@ -1,0 +1,1 @@
+"""Signal processing on plain arrays: cleaning, windows, spectra, screens and events."""

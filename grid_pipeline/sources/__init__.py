@@ -1,0 +1,1 @@
+"""Where data comes from: NESO's portal, files as people save them, and the simulator."""

@@ -1,0 +1,1 @@
+"""What each asset makes from what, with no Dagster."""
