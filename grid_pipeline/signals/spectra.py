@@ -1,0 +1,130 @@
+"""Yule–Walker spectra and FFT peaks of many windows at once.
+
+Samples lie along the last axis. A window that holds a NaN gives NaN.
+"""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy import fft
+
+from grid_pipeline.arrays import Floats
+
+WINDOW = 100
+STEP = 50
+ORDER = 10
+PEAK_BINS = 129
+FLOOR_DB = -200.0
+"""The level of a constant window, whose power is zero."""
+
+# A batch and its spectra fit in the processor's second-level cache.
+_BATCH = 512
+
+
+def differenced_windows(frequency_hz: Floats, *, step: int = STEP) -> Floats:
+    """Windows of the first difference. Window i spans samples i × step to i × step + WINDOW."""
+    steps = np.diff(np.asarray(frequency_hz, dtype=np.float64))
+    if steps.shape[-1] < WINDOW:
+        return np.empty((*steps.shape[:-1], 0, WINDOW))
+    return sliding_window_view(steps, WINDOW, axis=-1)[..., ::step, :]
+
+
+def spectrogram(
+    frequency_hz: Floats, *, rate_hz: float, bins: int, order: int = ORDER, step: int = STEP
+) -> Floats:
+    """The Yule–Walker spectrum of each differenced window, in dB: (..., windows, bins)."""
+    windows = differenced_windows(frequency_hz, step=step)
+    return yule_walker_psd(windows, order=order, rate_hz=rate_hz, bins=bins)
+
+
+def yule_walker_psd(windows: Floats, *, order: int, rate_hz: float, bins: int) -> Floats:
+    """Power spectral density of each window, in dB, at `bins` frequencies from 0 to Nyquist."""
+    rows = windows.reshape(-1, windows.shape[-1])
+    coefficients, noise = levinson_durbin(autocovariance(rows, order))
+    response = _cosine_series(coefficients).T @ _cosines(order, np.linspace(0, np.pi, bins)).T
+    decibels = _to_decibels(noise[-1][:, None] / (rate_hz * response))
+    return decibels.reshape(*windows.shape[:-1], bins)
+
+
+def spectral_peaks(
+    frequency_hz: Floats, *, rate_hz: float, order: int = ORDER
+) -> tuple[Floats, Floats]:
+    """Each differenced window's largest FFT magnitude, and its Yule–Walker peak in dB."""
+    covariance, peak_power = _second_moments(differenced_windows(frequency_hz), order)
+    coefficients, noise = levinson_durbin(covariance)
+    series = _cosine_series(coefficients)
+    cosines = _cosines(order, np.linspace(0, np.pi, PEAK_BINS))
+    least_response = np.empty_like(peak_power)
+    for batch in _batches(len(peak_power)):
+        least_response[batch] = (cosines @ series[:, batch]).min(axis=0)
+    return np.sqrt(peak_power), _to_decibels(noise[-1] / (rate_hz * least_response))
+
+
+def autocovariance(windows: Floats, order: int) -> Floats:
+    """The biased autocovariance of each row: (order + 1 lags, windows)."""
+    return _second_moments(np.asarray(windows, dtype=np.float64), order)[0]
+
+
+def levinson_durbin(covariance: Floats) -> tuple[Floats, Floats]:
+    """AR coefficients φ(1..p) and the noise variance at each order 0..p, a column to a window."""
+    coefficients = np.zeros_like(covariance[1:])
+    noise = covariance.copy()
+    for k in range(len(coefficients)):
+        unexplained = covariance[k + 1] - _column_dot(coefficients[:k], covariance[k:0:-1])
+        reflection = unexplained / np.where(noise[k] > 0, noise[k], np.inf)
+        coefficients[:k] -= reflection * coefficients[:k][::-1]
+        coefficients[k] = reflection
+        noise[k + 1] = noise[k] * (1 - reflection**2)
+    return coefficients, noise
+
+
+def _second_moments(windows: Floats, order: int) -> tuple[Floats, Floats]:
+    """The autocovariance and the largest squared FFT magnitude of each row, from one FFT.
+
+    The power spectrum without its first bin gives the circular autocovariance of the centred
+    window. Taking away the few products that wrap round its end leaves the ordinary one.
+    """
+    count, length = windows.shape
+    bins = np.arange(1, length // 2 + 1)
+    weights = np.where(2 * bins == length, 1, 2) / length
+    inverse = weights * _cosines(order, 2 * np.pi * bins / length).T
+    covariance, peak_power = np.empty((order + 1, count)), np.empty(count)
+    head, tail = np.empty((2, order, count))
+    for batch in _batches(count):
+        columns = windows[batch].T
+        spectrum = fft.rfft(columns, axis=0)
+        power = np.abs(spectrum)
+        power *= power
+        peak_power[batch] = power.max(axis=0)
+        covariance[:, batch] = inverse @ power[1:]
+        mean = spectrum[0].real / length
+        head[:, batch], tail[:, batch] = columns[:order] - mean, columns[length - order :] - mean
+    for lag in range(1, order + 1):
+        covariance[lag] -= _column_dot(head[:lag], tail[-lag:])
+    covariance /= length
+    return covariance, peak_power
+
+
+def _cosine_series(coefficients: Floats) -> Floats:
+    """The c(k) of each column for which |1 − Σ φ(k) exp(−jωk)|² = Σ c(k) cos(ωk)."""
+    order, count = coefficients.shape
+    series = np.empty((order + 1, count))
+    series[0] = 1 + _column_dot(coefficients, coefficients)
+    for k in range(1, order + 1):
+        series[k] = 2 * (_column_dot(coefficients[:-k], coefficients[k:]) - coefficients[k - 1])
+    return series
+
+
+def _cosines(order: int, angles: Floats) -> Floats:
+    return np.cos(np.outer(angles, np.arange(order + 1)))
+
+
+def _column_dot(left: Floats, right: Floats) -> Floats:
+    return np.einsum("ij,ij->j", left, right)
+
+
+def _batches(count: int) -> list[slice]:
+    return [slice(start, start + _BATCH) for start in range(0, count, _BATCH)]
+
+
+def _to_decibels(power: Floats) -> Floats:
+    return 10 * np.log10(np.maximum(power, 10 ** (FLOOR_DB / 10)))

@@ -1,0 +1,85 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import signal
+from statsmodels.regression.linear_model import yule_walker
+from statsmodels.stats.diagnostic import acorr_ljungbox
+
+from grid_pipeline.signals.ar_order import check_order
+from grid_pipeline.signals.spectra import (
+    FLOOR_DB,
+    PEAK_BINS,
+    spectral_peaks,
+    spectrogram,
+    yule_walker_psd,
+)
+
+
+def oracle_psd(window, order, bins):
+    phi, sigma = yule_walker(window, order, method="mle", result_object=False)
+    _, response = signal.freqz(1, [1, *-phi], worN=np.linspace(0, 5, bins), fs=10)
+    return 10 * np.log10(sigma**2 * np.abs(response) ** 2 / 10)
+
+
+def wander(samples, seed=0):
+    return 50 + np.cumsum(np.random.default_rng(seed).normal(0, 1e-3, samples))
+
+
+@given(st.integers(0, 999), st.integers(1, 20), st.integers(41, 120))
+def test_spectra_equal_statsmodels_at_any_order_and_length(seed, order, length):
+    windows = np.random.default_rng(seed).normal(3, 1, (2, length)).cumsum(axis=1)
+    expected = [oracle_psd(window, order, 33) for window in windows]
+    np.testing.assert_allclose(
+        yule_walker_psd(windows, order=order, rate_hz=10, bins=33), expected, atol=1e-6
+    )
+
+
+def test_peaks_equal_a_loop_over_the_differenced_windows():
+    series = wander(30_020)
+    windows = [np.diff(series[start : start + 101]) for start in range(0, 29_901, 50)]
+    fft_peak, peak_db = spectral_peaks(series, rate_hz=10)
+    np.testing.assert_allclose(fft_peak, [np.abs(np.fft.rfft(w)).max() for w in windows])
+    np.testing.assert_allclose(peak_db, [oracle_psd(w, 10, PEAK_BINS).max() for w in windows])
+
+
+def test_a_tone_peaks_at_its_frequency_in_each_of_32_spectra():
+    series = wander(1651) + 0.05 * np.sin(2 * np.pi * 1.2 * np.arange(1651) / 10)
+    spectra = spectrogram(np.stack([series, series]).astype(np.float32), rate_hz=10, bins=51)
+    assert spectra.shape == (2, 32, 51)
+    assert (spectra.argmax(axis=-1) == 12).all()
+
+
+def test_only_the_windows_that_hold_a_gap_are_null():
+    series = wander(401)
+    series[175] = np.nan
+    for peaks in spectral_peaks(series, rate_hz=10):
+        assert np.flatnonzero(np.isnan(peaks)).tolist() == [2, 3]
+
+
+def test_a_constant_window_lies_on_the_floor():
+    fft_peak, peak_db = spectral_peaks(np.full(101, 50.0), rate_hz=10)
+    assert (fft_peak.tolist(), peak_db.tolist()) == ([0], [FLOOR_DB])
+
+
+@pytest.mark.parametrize("samples", [0, 1, 100])
+def test_a_series_shorter_than_a_window_has_no_spectra(samples):
+    assert spectral_peaks(wander(samples), rate_hz=10)[0].shape == (0,)
+    assert spectrogram(wander(samples), rate_hz=10, bins=8).shape == (0, 8)
+
+
+def test_aic_finds_the_order_of_a_known_process_and_a_lower_order_fails_whiteness():
+    noise = np.random.default_rng(0).normal(size=(200, 400))
+    windows = signal.lfilter([1], [1, -0.5, 0.3, -0.6], noise)
+    right, too_low = check_order(windows, order=3), check_order(windows, order=2)
+    assert np.median(right.aic_order) == 3
+    assert (right.whiteness_p < 0.05).mean() < 0.2
+    assert (too_low.whiteness_p < 0.05).mean() > 0.95
+
+
+def test_whiteness_equals_the_ljung_box_test_of_statsmodels():
+    window = np.random.default_rng(1).normal(size=100)
+    phi, _ = yule_walker(window, 10, method="mle", result_object=False)
+    residuals = np.convolve(window, [1, *-phi], mode="valid")
+    expected = acorr_ljungbox(residuals, lags=[20], model_df=10).lb_pvalue.item()
+    assert check_order(window[None], order=10).whiteness_p[0] == pytest.approx(expected)
