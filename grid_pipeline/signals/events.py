@@ -1,0 +1,101 @@
+"""From the default screen's flags to events, each with its onset, and to groups across sites.
+
+An event depends only on the samples from 45 minutes before its onset to 30 minutes after it, and
+on where the 5-minute blocks lie, which count from the first sample. So a long series can be
+screened in overlapping parts.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from grid_pipeline.arrays import Bools, Floats, Ints
+from grid_pipeline.settings.screen import ScreenSettings
+from grid_pipeline.signals.filter_bank import CELL_S, filter_bank, trusted_steps
+from grid_pipeline.signals.onsets import find_onsets
+from grid_pipeline.signals.runs import find_runs
+from grid_pipeline.signals.screens import Screened, default_screen
+
+MAX_EVENT_S = 900
+_MAX_CELLS = MAX_EVENT_S // CELL_S
+# Flags weaker than this share of a recent response are that disturbance's aftermath.
+_AFTERMATH_SHARE = 0.5
+# A slow filter remembers for longer: recovery from a trip takes minutes, a spike leaves nothing.
+_MEMORY_PER_DURATION, _MIN_MEMORY_S, _MAX_MEMORY_S = 30, 20, 240
+# Faint flags just ahead of a strong disturbance are not its onset.
+_ONSET_SHARE = 0.15
+
+
+class Events(NamedTuple):
+    onset: Ints
+    """Index of the first disturbed sample."""
+    stop: Ints
+    """Index just after the last."""
+    score: Floats
+    """How many times over its limit the strongest filter went."""
+
+
+def find_events(
+    frequency_hz: Floats, *, rate_hz: int, settings: ScreenSettings | None = None
+) -> Events:
+    """The disturbances in a regular series, with NaN for gaps. It needs no labels or nominal."""
+    steps = trusted_steps(frequency_hz, rate_hz=rate_hz)
+    screened = default_screen(steps, rate_hz=rate_hz, settings=settings or ScreenSettings())
+    durations_s = np.array([one.duration_s for one in filter_bank(rate_hz)])
+    screened.score[_is_forerunner(screened.response_hz, durations_s)] = 0
+    first_cells, stop_cells, scores = _merge(screened, durations_s)
+
+    cell = CELL_S * rate_hz
+    onsets = find_onsets(steps, first_cells * cell, rate_hz=rate_hz)
+    stops = np.minimum(np.maximum(stop_cells * cell, onsets + rate_hz), len(steps))
+    return Events(onsets, stops, scores)
+
+
+def group_events(onsets_s: Floats, sites: Ints, *, within_s: float) -> Ints:
+    """A group number for each event, counting up in time.
+
+    A group takes the events that start within `within_s` of its first, one from each site.
+    """
+    groups = np.empty(len(onsets_s), dtype=np.int64)
+    number, first_s = -1, -np.inf
+    seen: set[int] = set()
+    for index in np.lexsort((sites, onsets_s)):
+        if onsets_s[index] - first_s > within_s or sites[index] in seen:
+            number, first_s, seen = number + 1, onsets_s[index], set()
+        seen.add(sites[index])
+        groups[index] = number
+    return groups
+
+
+def _is_forerunner(response_hz: Floats, durations_s: Floats) -> Bools:
+    """Where a long filter responds only because its far end touches a later disturbance."""
+    is_forerunner = np.zeros(response_hz.shape, dtype=bool)
+    for row, response, duration_s in zip(is_forerunner, response_hz, durations_s, strict=True):
+        for ahead in range(1, round(duration_s / 2 / CELL_S) + 1):
+            row[:-ahead] |= response[:-ahead] < 0.7 * response[ahead:]
+    return is_forerunner
+
+
+def _merge(screened: Screened, durations_s: Floats) -> tuple[Ints, Ints, Floats]:
+    """Each event's first strong cell, the cell after its last, and its score."""
+    score = screened.score.max(axis=0)
+    flagged_hz = np.where(screened.score > 1, screened.response_hz, 0)
+    memory_s = np.clip(_MEMORY_PER_DURATION * durations_s, _MIN_MEMORY_S, _MAX_MEMORY_S)
+    ages_s = np.arange(_MAX_MEMORY_S, 0, -CELL_S)
+    is_remembered = ages_s <= memory_s[:, None]
+    past_hz = np.pad(flagged_hz, ((0, 0), (len(ages_s), 0)))
+
+    firsts: list[int] = []
+    stops: list[int] = []
+    scores: list[float] = []
+    for start, stop in zip(*find_runs(score > 1, join_within=1), strict=True):
+        run = slice(start, min(stop, start + _MAX_CELLS))
+        recent_hz = (past_hz[:, start : start + len(ages_s)] * is_remembered).max(axis=1)
+        if (flagged_hz[:, run].max(axis=1) > _AFTERMATH_SHARE * recent_hz).any():
+            peak = score[run].max()
+            firsts.append(start + int(np.argmax(score[run] > max(1, _ONSET_SHARE * peak))))
+            stops.append(run.stop)
+            scores.append(peak)
+        elif firsts and run.stop <= firsts[-1] + _MAX_CELLS:
+            stops[-1] = run.stop
+    return np.array(firsts, dtype=np.int64), np.array(stops, dtype=np.int64), np.array(scores)
