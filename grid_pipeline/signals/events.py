@@ -18,6 +18,8 @@ from grid_pipeline.signals.screens import Screened, default_screen
 
 MAX_EVENT_S = 900
 _MAX_CELLS = MAX_EVENT_S // CELL_S
+# Wider than the search for an onset, so that events never overlap.
+_JOIN_CELLS = 3
 # Flags weaker than this share of a recent response are that disturbance's aftermath.
 _AFTERMATH_SHARE = 0.5
 # A slow filter remembers for longer: recovery from a trip takes minutes, a spike leaves nothing.
@@ -79,19 +81,19 @@ def _is_forerunner(response_hz: Floats, durations_s: Floats) -> Bools:
 def _merge(screened: Screened, durations_s: Floats) -> tuple[Ints, Ints, Floats]:
     """Each event's first strong cell, the cell after its last, and its score."""
     score = screened.score.max(axis=0)
-    flagged_hz = np.where(screened.score > 1, screened.response_hz, 0)
     memory_s = np.clip(_MEMORY_PER_DURATION * durations_s, _MIN_MEMORY_S, _MAX_MEMORY_S)
     ages_s = np.arange(_MAX_MEMORY_S, 0, -CELL_S)
     is_remembered = ages_s <= memory_s[:, None]
-    past_hz = np.pad(flagged_hz, ((0, 0), (len(ages_s), 0)))
+    past_hz = np.pad(screened.response_hz * (score > 1), ((0, 0), (len(ages_s), 0)))
 
     firsts: list[int] = []
     stops: list[int] = []
     scores: list[float] = []
-    for start, stop in zip(*find_runs(score > 1, join_within=1), strict=True):
+    for start, stop in zip(*find_runs(score > 1, join_within=_JOIN_CELLS), strict=True):
         run = slice(start, min(stop, start + _MAX_CELLS))
         recent_hz = (past_hz[:, start : start + len(ages_s)] * is_remembered).max(axis=1)
-        if (flagged_hz[:, run].max(axis=1) > _AFTERMATH_SHARE * recent_hz).any():
+        flagged_hz = (screened.response_hz[:, run] * (screened.score[:, run] > 1)).max(axis=1)
+        if (flagged_hz > _AFTERMATH_SHARE * recent_hz).any():
             peak = score[run].max()
             firsts.append(start + int(np.argmax(score[run] > max(1, _ONSET_SHARE * peak))))
             stops.append(run.stop)

@@ -28,7 +28,7 @@ _BAND_LIMIT, _FAST_BAND_LIMIT, _FAST_BAND_HZ = 5.5, 12.0, 1.0
 _BAND_FLOOR_SHARE = 0.2
 # Instruments and resamplers take a moment to settle beside a gap.
 _GAP_GUARD_S = 0.3
-_BATCH = 256
+_BATCH = 512
 
 
 @dataclass(frozen=True)
@@ -83,15 +83,15 @@ def responses(steps: Floats, *, rate_hz: int) -> Floats:
     is_held = is_null[reach : reach + count * cell].reshape(count, cell).sum(axis=1) < cell / 2
     spans = sliding_window_view(padded, cell + 2 * reach)[::cell]
 
-    weights, first_rows = _cell_weights(rate_hz)
-    is_band = [len(one.kernels) == 2 for one in filter_bank(rate_hz)]
-    peaks = np.full((len(is_band), count), np.nan, dtype=np.float32)
+    placed = _placed_filters(rate_hz)
+    peaks = np.full((len(placed), count), np.nan, dtype=np.float32)
     held = np.flatnonzero(is_held)
     for first in range(0, len(held), _BATCH):
         cells = held[first : first + _BATCH]
-        power = np.square(weights @ spans[cells].T)
-        for index, rows in enumerate(np.split(power, first_rows)):
-            peaks[index, cells] = (rows[::2] + rows[1::2] if is_band[index] else rows).max(axis=0)
+        columns = spans[cells].T
+        for peak, (weights, span) in zip(peaks, placed, strict=True):
+            outputs = weights @ columns[span]
+            peak[cells] = np.einsum("kpc,kpc->pc", outputs, outputs).max(axis=0)
     return np.sqrt(peaks, out=peaks)
 
 
@@ -113,19 +113,19 @@ def _band_kernels(cycles_per_sample: float) -> Floats:
 
 
 @cache
-def _cell_weights(rate_hz: int) -> tuple[Floats, list[int]]:
-    """Every filter at each of its places in a cell as one matrix, and where each new one starts."""
+def _placed_filters(rate_hz: int) -> list[tuple[Floats, slice]]:
+    """Each filter as (kernels, places in a cell, steps), with the steps of a span that it reads."""
     cell, reach = CELL_S * rate_hz, REACH_S * rate_hz
-    rows: list[Floats] = []
-    first_rows = []
+    placed = []
     for one in filter_bank(rate_hz):
-        first_rows.append(len(rows))
         on_steps = -np.cumsum(one.kernels, axis=1)[:, :-1]
-        length = on_steps.shape[1]
+        kernels, length = on_steps.shape
         # A tapered band filter changes more slowly with its place than a step filter does.
-        hop = max(1, length // (4 if len(on_steps) == 2 else 8))
-        places = -(-cell // hop)
-        for centre in (np.arange(places) + 0.5) * cell / places:
-            before = reach + int(centre) - length // 2
-            rows.extend(np.pad(on_steps, ((0, 0), (before, cell + 2 * reach - before - length))))
-    return np.array(rows, dtype=np.float32), first_rows[1:]
+        places = -(-cell // max(1, length // (4 if kernels == 2 else 8)))
+        weights = np.zeros((kernels, places, cell + length), dtype=np.float32)
+        for place in range(places):
+            start = int((place + 0.5) * cell / places)
+            weights[:, place, start : start + length] = on_steps
+        first = reach - length // 2
+        placed.append((weights, slice(first, first + cell + length)))
+    return placed

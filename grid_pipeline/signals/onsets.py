@@ -1,50 +1,55 @@
 """The sample at which a disturbance begins, given roughly where it is.
 
 As in picking seismic arrivals, the onset is the split that best explains a stretch as calm
-followed by a larger variance. Changes over several lags are tried, and the clearest decides.
+followed by a larger variance. Changes over several lags vote, so that it suits spikes and ramps.
 """
 
 import numpy as np
 
-from grid_pipeline.arrays import Floats, Ints
+from grid_pipeline.arrays import Bools, Floats, Ints
 
-_CALM_S, _BEFORE_S, _AFTER_S = 15, 12, 12
-_LAGS_S = (0.1, 0.3, 1.0)
-_LEAST_VARIANCE_HZ2 = 1e-9
+_CALM_S, _SEARCH_S = 20, 12
+_LAGS_S = (0.2, 0.5, 1.5)
+# The stretch ends where the disturbance first nears its height, or its decay would count too.
+_HEIGHT_SHARE = 0.8
+# Power under this share of the disturbance's is all calm, so a ripple ahead of it is no onset.
+_CALM_SHARE = 0.02
+_LEAST_POWER_HZ2 = 1e-9
 
 
 def find_onsets(steps: Floats, rough: Ints, *, rate_hz: int) -> Ints:
     """Onsets within 12 s of the `rough` indices, from a series' first difference."""
-    calm = _CALM_S * rate_hz
-    indices = rough[:, None] + np.arange(-calm - _BEFORE_S * rate_hz, _AFTER_S * rate_hz)
+    calm, search = _CALM_S * rate_hz, _SEARCH_S * rate_hz
+    indices = rough[:, None] + np.arange(-calm - search, search)
     stretch = steps.take(indices, mode="clip").astype(np.float64)
-    is_known = ~np.isnan(stretch) & (indices >= 0) & (indices < len(steps))
-    stretch[~is_known] = 0
-
+    is_known = ~np.isnan(stretch)
+    level = np.cumsum(np.where(is_known, stretch, 0), axis=1)
     lags = sorted({max(1, round(lag_s * rate_hz)) for lag_s in _LAGS_S})
-    splits, clarity = zip(*(_split(stretch, is_known, lag, calm) for lag in lags), strict=True)
+    power = np.stack([level - np.pad(level, ((0, 0), (lag, 0)))[:, :-lag] for lag in lags]) ** 2
+    power *= is_known
+
     events = np.arange(len(rough))
-    return indices[events, np.array(splits)[np.argmax(clarity, axis=0), events]]
+    earliest_end = calm + search - 2 * rate_hz
+    height = power[..., earliest_end:].max(axis=-1, keepdims=True) + _LEAST_POWER_HZ2
+    clearest = np.argmax(height[..., 0] / (power[..., :calm].mean(-1) + _LEAST_POWER_HZ2), axis=0)
+    is_high = (power >= _HEIGHT_SHARE * height)[clearest, events, earliest_end:]
+    ends = earliest_end + is_high.argmax(axis=1)
+
+    cost = _split_cost(power + _CALM_SHARE * height, is_known, ends).sum(axis=0)
+    onsets = indices[events, calm + cost[:, calm:].argmin(axis=1)]
+    return np.clip(onsets, 0, len(steps) - 1)
 
 
-def _split(stretch: Floats, is_known: Floats, lag: int, calm: int) -> tuple[Ints, Floats]:
-    """The best split of each row's changes over `lag` samples, and the variance ratio across it."""
-    events = np.arange(len(stretch))
-    level = np.cumsum(stretch, axis=1)
-    change = level - np.pad(level, ((0, 0), (lag, 0)))[:, :-lag]
-    power = np.square(change) * is_known
-    # The stretch ends where the disturbance first nears its height, or its decay would count.
-    end = calm + np.argmax(
-        power[:, calm:] >= 0.5 * power[:, calm:].max(axis=1, keepdims=True), axis=1
-    )
+def _split_cost(power: Floats, is_known: Bools, ends: Ints) -> Floats:
+    """For each split, the Gaussian misfit with one variance before it and another up to the end."""
+    is_used = is_known & (np.arange(is_known.shape[1]) <= ends[:, None])
+    power = power * is_used
+    energy, count = np.cumsum(power, axis=-1) - power, np.cumsum(is_used, axis=-1) - is_used
+    rest_energy = power.sum(axis=-1, keepdims=True) - energy
+    rest_count = is_used.sum(axis=-1, keepdims=True) - count
+    cost = _misfit(energy, count) + _misfit(rest_energy, rest_count)
+    return np.where(is_used, cost, np.inf)
 
-    energy_before = np.cumsum(power, axis=1) - power
-    count_before = np.cumsum(is_known, axis=1) - is_known
-    energy_after = (energy_before + power)[events, end, None] - energy_before
-    count_after = (count_before + is_known)[events, end, None] - count_before
-    before = np.maximum(energy_before / np.maximum(count_before, 1), _LEAST_VARIANCE_HZ2)
-    after = np.maximum(energy_after / np.maximum(count_after, 1), _LEAST_VARIANCE_HZ2)
-    cost = count_before * np.log(before) + count_after * np.log(after)
-    cost[(count_after <= 0) | ~is_known | (count_before < calm // 5)] = np.inf
-    split = calm + cost[:, calm:].argmin(axis=1)
-    return split, after[events, split] / before[events, split]
+
+def _misfit(energy: Floats, count: Ints) -> Floats:
+    return count * np.log(np.maximum(energy / np.maximum(count, 1), np.finfo(float).tiny))
