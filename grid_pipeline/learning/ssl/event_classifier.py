@@ -1,0 +1,48 @@
+"""The classifier that names events: taught by planted examples, and by people as labels arrive."""
+
+import numpy as np
+
+from grid_pipeline.arrays import Floats, Ints, Snapshot, State
+from grid_pipeline.learning.ssl.augment import EVENT_AUGMENTATION
+from grid_pipeline.learning.ssl.training import train
+from grid_pipeline.settings.ssl import SslSettings
+from grid_pipeline.signals.planting import CLASSES
+
+EVEN_AT_LABELS = 20
+"""With this many labels from people, they and the planted examples each fill half of a batch."""
+MOST_PEOPLES_SHARE = 0.8
+"""Planted examples keep a share, for the kinds of event that nobody has labelled yet."""
+
+
+def peoples_share(labels: int) -> float:
+    return min(labels / (labels + EVEN_AT_LABELS), MOST_PEOPLES_SHARE)
+
+
+def train_event_classifier(
+    events: Floats,
+    *,
+    planted: tuple[Floats, Ints],
+    people: tuple[Floats, Ints],
+    settings: SslSettings,
+    snapshot: Snapshot | None = None,
+) -> State:
+    """Train on both kinds of (images, labels), either of which may be empty.
+
+    The unlabelled pool is the images of `events` and the planted ones, which keep it even however
+    few or one-sided the real events are.
+    """
+    images, labels = (np.concatenate(pair) for pair in zip(people, planted, strict=True))
+    counts = np.array([len(people[1]), len(planted[1])])
+    share = peoples_share(counts[0])
+    return train(
+        images,
+        labels,
+        np.concatenate([events, planted[0]]),
+        classes=len(CLASSES),
+        method=settings.method,
+        augmentation=EVENT_AUGMENTATION,
+        settings=settings,
+        seed=settings.seed,
+        label_weights=np.repeat([share, 1 - share] / np.maximum(counts, 1), counts),
+        snapshot=snapshot,
+    )

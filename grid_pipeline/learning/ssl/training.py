@@ -1,0 +1,198 @@
+"""The one training loop of all methods, and the use of the model that it gives."""
+
+import copy
+import math
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from tqdm import tqdm
+
+from grid_pipeline.arrays import Floats, Ints, Snapshot, State
+from grid_pipeline.learning.runtime import autocast, best_device, from_state, to_state
+from grid_pipeline.learning.ssl.augment import Augmentation
+from grid_pipeline.learning.ssl.methods import Batch, make_method
+from grid_pipeline.learning.ssl.network import WideResNet
+from grid_pipeline.settings.ssl import NetworkMethod, SslSettings
+
+MOMENTUM = 0.9
+EMA_DECAY = 0.999
+CURVE_POINTS = 25
+SNAPSHOT_EVERY_S = 5.0
+PREDICTION_BATCH = 512
+SHAPE_NAMES = ("channels", "rows", "classes", "depth", "width", "stem_stride")
+
+
+@contextmanager
+def _seeded(seed: int, step: int, device: torch.device) -> Iterator[None]:
+    """Each step has a random stream of its own, so a resumed run needs no generator state."""
+    with torch.random.fork_rng([device] if device.type == "cuda" else []):
+        stream = int(np.random.SeedSequence((seed, step)).generate_state(1)[0])
+        torch.default_generator.manual_seed(stream)
+        if device.type == "cuda":
+            torch.cuda.manual_seed(stream)
+        yield
+
+
+class Trainer(nn.Module):
+    """All that changes in training, so that one state dict resumes it."""
+
+    steps_done: Tensor
+    curves: Tensor
+
+    def __init__(self, network: WideResNet, method: nn.Module, settings: SslSettings) -> None:
+        super().__init__()
+        self.settings = settings
+        self.network = network
+        self.method = method
+        self.average = copy.deepcopy(network).requires_grad_(False).eval()
+        points = min(CURVE_POINTS, settings.steps)
+        self.register_buffer("steps_done", torch.tensor(0))
+        # Columns: steps, loss, accepted share, a threshold for each class, validation loss.
+        self.register_buffer("curves", torch.zeros(points, 4 + network.head.out_features))
+
+    def start(self) -> None:
+        """Bind the optimiser and the average to the weights, once those are on their device."""
+        self.averaged_pairs = _floats(self.average), _floats(self.network)
+        learned = [weight for weight in self.parameters() if weight.requires_grad]
+        groups: list[dict] = [
+            {"params": [w for w in learned if w.ndim > 1]},
+            {"params": [w for w in learned if w.ndim == 1], "weight_decay": 0},
+        ]
+        self.optimiser = torch.optim.SGD(
+            groups, momentum=MOMENTUM, nesterov=True, weight_decay=self.settings.weight_decay
+        )
+        for index, weight in enumerate(learned):
+            self.register_buffer(f"momentum_{index}", torch.zeros_like(weight))
+            self.optimiser.state[weight]["momentum_buffer"] = self.get_buffer(f"momentum_{index}")
+
+    def learn(self, batch: Batch, step: int) -> None:
+        rate = self.settings.learning_rate * math.cos(7 * math.pi * batch.progress / 16)
+        for group in self.optimiser.param_groups:
+            group["lr"] = rate
+        result = self.method(self._forward, batch)
+        self.optimiser.zero_grad()
+        result.loss.backward()
+        self.optimiser.step()
+        with torch.no_grad():
+            decay = min(EMA_DECAY, (1 + step) / (10 + step))
+            torch._foreach_lerp_(*self.averaged_pairs, 1 - decay)
+            point = self.curves[self.point_of(step)]
+            point[0] += 1
+            point[1] += result.loss
+            point[2] += result.accepted
+            point[3:-1] += result.thresholds
+            self.steps_done += 1
+
+    def _forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        with autocast(images.device):
+            return self.network(images)
+
+    def point_of(self, step: int) -> int:
+        return step * len(self.curves) // self.settings.steps
+
+    def history(self) -> State:
+        curves = self.curves.cpu().numpy()
+        means = curves[:, 1:-1] / curves[:, :1]
+        return {
+            "step": curves[:, 0].cumsum().astype(int),
+            "loss": means[:, 0],
+            "accepted_share": means[:, 1],
+            "thresholds": means[:, 2:],
+            "validation_loss": curves[:, -1],
+        }
+
+
+def _floats(network: nn.Module) -> list[Tensor]:
+    tensors = [*network.parameters(), *network.buffers()]
+    return [tensor for tensor in tensors if tensor.is_floating_point()]
+
+
+def train(
+    labelled: Floats,
+    labels: Ints,
+    unlabelled: Floats,
+    *,
+    classes: int,
+    method: NetworkMethod,
+    augmentation: Augmentation,
+    settings: SslSettings,
+    seed: int,
+    label_weights: Floats | None = None,
+    validation: tuple[Floats, Ints] | None = None,
+    snapshot: Snapshot | None = None,
+) -> State:
+    """Train on images shaped (count, channels, rows, columns), and return the averaged weights.
+
+    The model also holds its curves: `step`, `loss`, `accepted_share`, `thresholds` and
+    `validation_loss`. The validation images only draw that curve: they choose nothing.
+    `label_weights` says how often each labelled image is drawn, relative to the others.
+    """
+    device = best_device()
+    known = torch.tensor(labelled, dtype=torch.float32, device=device)
+    pool = torch.tensor(unlabelled, dtype=torch.float32, device=device)
+    targets = torch.tensor(labels, dtype=torch.long, device=device)
+    odds = np.ones(len(labels)) if label_weights is None else label_weights
+    prior = np.bincount(labels, odds, classes) / odds.sum()
+    chances = torch.tensor(odds, device=device)
+    shape = (*known.shape[1:3], classes, settings.depth, settings.width, settings.stem_stride)
+    with _seeded(seed, settings.steps, device):
+        network = WideResNet(**dict(zip(SHAPE_NAMES, shape, strict=True)))
+        loss = make_method(
+            method,
+            prior=torch.tensor(prior, dtype=torch.float32),
+            features=network.head.in_features,
+            pool_size=len(pool),
+            threshold=settings.threshold,
+        )
+    trainer = Trainer(network, loss, settings).to(device)
+    trainer.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    trainer.start()
+    if snapshot and (saved := snapshot.load()):
+        trainer.load_state_dict(from_state(saved))
+
+    saved_at = time.monotonic()
+    steps = range(int(trainer.steps_done), settings.steps)
+    for step in tqdm(steps, desc=method, unit="step", disable=None, leave=False):
+        with _seeded(seed, step, device):
+            chosen = torch.multinomial(chances, settings.batch_size, replacement=True)
+            rows = torch.randperm(len(pool), device=device)
+            rows = rows[: settings.batch_size * settings.unlabelled_ratio]
+            progress = step / settings.steps
+            batch = Batch(known[chosen], targets[chosen], pool[rows], rows, *augmentation, progress)
+            trainer.learn(batch, step)
+        if trainer.point_of(step + 1) > (point := trainer.point_of(step)):
+            trainer.curves[point, -1] = _validation_loss(trainer.average, validation)
+        if snapshot and time.monotonic() - saved_at >= SNAPSHOT_EVERY_S:
+            snapshot.save(to_state(trainer.state_dict()))
+            saved_at = time.monotonic()
+    weights = to_state(trainer.average.state_dict(), "network.")
+    return {"shape": np.array(shape), **weights, **trainer.history()}
+
+
+def _validation_loss(network: WideResNet, validation: tuple[Floats, Ints] | None) -> float:
+    if validation is None or len(validation[1]) == 0:
+        return math.nan
+    images, labels = validation
+    logits, _ = _apply(network, images)
+    return float(nn.functional.cross_entropy(logits, torch.tensor(labels, dtype=torch.long)))
+
+
+@torch.no_grad()
+def _apply(network: WideResNet, images: Floats) -> tuple[Tensor, Tensor]:
+    """In float32, so that an image's class does not depend on the machine's precision."""
+    device = network.head.weight.device
+    batches = torch.tensor(images, dtype=torch.float32).split(PREDICTION_BATCH)
+    logits, features = zip(*(network(batch.to(device)) for batch in batches), strict=True)
+    return torch.cat(logits).cpu(), torch.cat(features).cpu()
+
+
+def predict(model: State, images: Floats) -> tuple[Floats, Floats]:
+    """Each image's class probabilities and its embedding."""
+    network = WideResNet(**dict(zip(SHAPE_NAMES, model["shape"].tolist(), strict=True)))
+    network.load_state_dict(from_state(model, "network."))
+    logits, features = _apply(network.to(best_device()).eval(), images)
+    return logits.softmax(1).numpy(), features.numpy()

@@ -1,0 +1,34 @@
+"""Settings of the PMU event classifier."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from grid_pipeline.settings import Section
+
+NetworkMethod = Literal[
+    "satssl", "fixmatch", "flexmatch", "doublematch", "mixmatch", "remixmatch", "supervised"
+]
+Method = Literal[NetworkMethod, "trees"]
+
+
+class SslSettings(Section, name="ssl"):
+    """The network and its training, for the event classifier and the comparison of methods."""
+
+    method: NetworkMethod = Field("satssl", description="How the event classifier is trained.")
+    seed: int = Field(0, ge=0, lt=2**32, description="Seed of the event classifier.")
+    steps: int = Field(600, ge=1, le=10_000_000, description="Training steps.")
+    batch_size: int = Field(64, ge=4, le=4096, description="Labelled images in each step.")
+    unlabelled_ratio: int = Field(
+        1, ge=1, le=16, description="Unlabelled images for each labelled one in a step."
+    )
+    learning_rate: float = Field(0.03, gt=0, le=1, description="Learning rate at the first step.")
+    weight_decay: float = Field(0.001, ge=0, le=0.1, description="Decay of the weights.")
+    threshold: float = Field(
+        0.9, gt=0, lt=1, description="Confidence at which SAT-SSL trusts a pseudo-label."
+    )
+    depth: Literal[10, 16, 22, 28, 34, 40] = Field(10, description="Layers of the Wide ResNet.")
+    width: int = Field(1, ge=1, le=10, description="Widening factor of the Wide ResNet.")
+    stem_stride: Literal[1, 2] = Field(
+        1, description="2 halves each side of an image in the first layer, for short budgets."
+    )

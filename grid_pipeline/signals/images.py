@@ -1,0 +1,149 @@
+"""Images of PMU events for the classifier, from a series at 10 Hz.
+
+The default image is a scalogram of the seconds around an onset. Its columns are 0.2 s wide at
+the onset and widen away from it, so that both a spike and a half-minute swing show their shape.
+Its channels are the level, the slope, and seven octave bands as signed means and as envelopes.
+"""
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+
+from grid_pipeline.arrays import Floats, Ints
+from grid_pipeline.signals.filter_bank import CELL_S, responses
+from grid_pipeline.signals.spectra import spectrogram
+
+RATE_HZ = 10
+SIZE = 32
+CHUNK = 512
+
+BEFORE, AFTER = 20 * RATE_HZ, 45 * RATE_HZ
+"""Samples of a trace on each side of its onset: what an image shows, and room for the filters."""
+SHOWN_BEFORE, SHOWN_AFTER = 6 * RATE_HZ, 30 * RATE_HZ
+WARP_SAMPLES = 12
+BASELINE = slice(BEFORE - 20, BEFORE - 5)
+SMOOTHING_SAMPLES = (0.7, 1.4, 2.8, 5.6, 11.0, 22.0, 45.0)
+SIGNED_CHANNELS = 2 + len(SMOOTHING_SAMPLES)
+SHAPE = (SIGNED_CHANNELS + len(SMOOTHING_SAMPLES), 1, SIZE)
+# Fixed scales, in ambient steps: about twice each channel's spread in calm mains frequency.
+LEVEL_SCALE, SLOPE_SCALE = 16.0, 0.4
+BAND_SCALES = (0.7, 0.3, 0.4, 0.6, 0.8, 1.2, 2.0)
+
+AMBIENT_REACH = 40 * 60 * RATE_HZ
+AMBIENT_LAG = RATE_HZ // 2
+AMBIENT_PROBES = 1000
+AMBIENT_KEPT = 800
+KEPT_MEAN_OF_UNIT_NORMAL = 0.56
+QUIETEST_AMBIENT_HZ = 1e-4
+
+BLOCK = 900 * RATE_HZ
+PUBLISHED_RANGE_DB = (-100.0, -20.0)
+
+
+def ambient_step_hz(frequency_hz: Floats, centres: Ints) -> Floats:
+    """The usual half-second change within 40 minutes of each centre, as a standard deviation.
+
+    A trimmed mean ignores events as a median would, but does not stick to a 1 mHz grid.
+    """
+    is_known = np.isfinite(frequency_hz)
+    usable = np.flatnonzero(is_known[AMBIENT_LAG:] & is_known[:-AMBIENT_LAG])
+    firsts = np.searchsorted(usable, centres - AMBIENT_REACH)
+    counts = np.searchsorted(usable, centres + AMBIENT_REACH) - firsts
+    scales = np.full(len(centres), QUIETEST_AMBIENT_HZ)
+    served = np.flatnonzero(counts)
+    for rows in np.split(served, range(CHUNK, len(served), CHUNK)):
+        ranks = counts[rows, None] * np.arange(AMBIENT_PROBES) // AMBIENT_PROBES
+        probes = usable[firsts[rows, None] + ranks]
+        steps = np.sort(np.abs(frequency_hz[probes + AMBIENT_LAG] - frequency_hz[probes]))
+        scales[rows] = steps[:, :AMBIENT_KEPT].mean(axis=1) / KEPT_MEAN_OF_UNIT_NORMAL
+    return np.maximum(scales, QUIETEST_AMBIENT_HZ)
+
+
+def excerpts(frequency_hz: Floats, starts: Ints, length: int) -> Floats:
+    """A row of `length` samples from each start, with NaN beyond the ends of the series."""
+    indices = starts[:, None] + np.arange(length)
+    is_inside = (indices >= 0) & (indices < len(frequency_hz))
+    rows = np.full(indices.shape, np.nan)
+    rows[is_inside] = frequency_hz[indices[is_inside]]
+    return rows
+
+
+def event_traces(frequency_hz: Floats, onsets: Ints) -> Floats:
+    """The samples around each onset, which lies at index `BEFORE`."""
+    return excerpts(frequency_hz, onsets - BEFORE, BEFORE + AFTER)
+
+
+def _bridge_gaps(traces: Floats) -> Floats:
+    """Straight lines across gaps and level ones beyond the ends, which add energy to no band."""
+    bridged = np.nan_to_num(traces)
+    samples = np.arange(traces.shape[1])
+    is_known = np.isfinite(traces)
+    for row in np.flatnonzero(is_known.any(axis=1) & ~is_known.all(axis=1)):
+        bridged[row] = np.interp(samples, samples[is_known[row]], traces[row, is_known[row]])
+    return bridged
+
+
+def column_edges() -> Ints:
+    """Where each column of a default image starts in its trace, and where the last one ends."""
+    first, last = np.arcsinh([-SHOWN_BEFORE / WARP_SAMPLES, SHOWN_AFTER / WARP_SAMPLES])
+    warped = np.linspace(first, last, SIZE + 1)
+    return BEFORE + np.round(WARP_SAMPLES * np.sinh(warped)).astype(int)
+
+
+def _column_means(rows: Floats) -> Floats:
+    edges = column_edges()
+    return np.add.reduceat(rows[:, : edges[-1]], edges[:-1], axis=1) / np.diff(edges)
+
+
+def trace_images(traces: Floats, ambient_hz: Floats) -> Floats:
+    """The default image of each trace, in units of its ambient step, compressed by asinh."""
+    images = np.empty((len(traces), *SHAPE), np.float32)
+    for first in range(0, len(traces), CHUNK):
+        rows = slice(first, first + CHUNK)
+        level = _bridge_gaps(traces[rows])
+        level = (level - level[:, BASELINE].mean(axis=1, keepdims=True)) / ambient_hz[rows, None]
+        smooth = [level, *(gaussian_filter1d(level, width) for width in SMOOTHING_SAMPLES)]
+        bands = [(smooth[i] - smooth[i + 1]) / scale for i, scale in enumerate(BAND_SCALES)]
+        slope = np.gradient(smooth[3], axis=1)
+        signed = [_column_means(x) for x in (level / LEVEL_SCALE, slope / SLOPE_SCALE, *bands)]
+        envelopes = [np.sqrt(_column_means(band**2)) for band in bands]
+        images[rows, :, 0] = np.arcsinh(np.stack(signed + envelopes, axis=1))
+    return images
+
+
+def event_images(frequency_hz: Floats, onsets: Ints) -> Floats:
+    """The default image of each onset, shaped (events, channels, 1, columns)."""
+    return trace_images(event_traces(frequency_hz, onsets), ambient_step_hz(frequency_hz, onsets))
+
+
+def screen_statistics(frequency_hz: Floats, onsets: Ints) -> Floats:
+    """For the feature trees: the log of each screen filter's peak over the ambient step, within
+    5 s of each onset and in the 25 s after."""
+    cell = CELL_S * RATE_HZ
+    traces = _bridge_gaps(event_traces(frequency_hz, onsets))
+    steps = np.diff(traces, prepend=traces[:, :1]).astype(np.float32)
+    peaks = responses(steps.ravel(), rate_hz=RATE_HZ)
+    peaks = peaks.reshape(len(peaks), len(onsets), (BEFORE + AFTER) // cell)
+    onset, end = BEFORE // cell, (BEFORE + SHOWN_AFTER) // cell
+    spans = peaks[..., onset - 1 : onset + 1], peaks[..., onset + 1 : end]
+    relative = np.vstack([span.max(axis=2) for span in spans]) / ambient_step_hz(
+        frequency_hz, onsets
+    )
+    return np.log(relative.T + 1e-3, dtype=np.float32)
+
+
+def published_images(frequency_hz: Floats, block_starts: Ints) -> Floats:
+    """Each 900 s block's Yule–Walker spectrogram, shaped (blocks, 1, frequencies, times).
+
+    Values run from 0 to 1 over a fixed range of decibels. A column with no data is 0.
+    """
+    images = np.empty((len(block_starts), 1, SIZE, SIZE), np.float32)
+    floor, ceiling = PUBLISHED_RANGE_DB
+    for first in range(0, len(block_starts), SIZE):
+        blocks = excerpts(frequency_hz, block_starts[first : first + SIZE], BLOCK)
+        power = spectrogram(blocks, rate_hz=RATE_HZ, bins=SIZE)
+        shade = np.clip((power - floor) / (ceiling - floor), 0, 1)
+        edges = np.arange(SIZE) * shade.shape[1] // SIZE
+        totals = np.add.reduceat(np.nan_to_num(shade), edges, axis=1)
+        counts = np.add.reduceat(np.isfinite(shade), edges, axis=1, dtype=int)
+        images[first : first + SIZE, 0] = (totals / np.maximum(counts, 1)).swapaxes(1, 2)
+    return images

@@ -1,0 +1,91 @@
+"""Examples to learn from where nobody has labelled any: simulated events in a site's own calm.
+
+The calm stretches are joined into one series, events are added to it, and the screen is run on
+it. So the examples have the site's noise, and the onsets that the screen would give real ones.
+"""
+
+import numpy as np
+
+from grid_pipeline.arrays import Floats, Ints
+from grid_pipeline.settings.screen import ScreenSettings
+from grid_pipeline.signals.events import find_events
+from grid_pipeline.signals.images import (
+    RATE_HZ,
+    SHAPE,
+    SHOWN_AFTER,
+    ambient_step_hz,
+    event_traces,
+    trace_images,
+)
+from grid_pipeline.signals.runs import run_indices
+from grid_pipeline.sources.simulator.shapes import SIZES_HZ, event_shape, log_uniform
+
+CLASSES = ("normal", "impulse", "transient", "rise_fall")
+SLOT = 300 * RATE_HZ
+LEAD_IN = 100 * RATE_HZ
+EVENT_MARGIN = 3 * RATE_HZ
+FEWEST_CALM_STEPS = 10 * RATE_HZ
+USUAL_AMBIENT_HZ = 1e-3
+"""The ambient step of the grids for which the simulator's sizes are meant."""
+FAINTEST_SHARE = 0.4
+
+
+def calm_series(
+    frequency_hz: Floats, onsets: Ints, stops: Ints, *, slots: int, rng: np.random.Generator
+) -> Floats:
+    """Deviations made of random stretches of the steps outside events, so that no seam shows.
+
+    A short recording is repeated. With under 10 s of calm, the result is empty.
+    """
+    is_calm = np.isfinite(frequency_hz)
+    is_calm.put(run_indices(onsets - EVENT_MARGIN, stops + EVENT_MARGIN), False, mode="clip")
+    calm = np.flatnonzero(is_calm[1:] & is_calm[:-1])
+    if len(calm) < FEWEST_CALM_STEPS:
+        return np.empty(0)
+    picked = calm.take(rng.integers(len(calm), size=(slots, 1)) + np.arange(SLOT), mode="wrap")
+    steps = frequency_hz[picked + 1] - frequency_hz[picked]
+    return (steps * rng.choice([-1, 1], (slots, 1))).cumsum()
+
+
+def _draw_size_hz(label: str, ambient_hz: float, rng: np.random.Generator) -> float:
+    """From too faint for this site's screen up to the largest that grids see."""
+    smallest, largest = SIZES_HZ[label]
+    noisiness = ambient_hz / USUAL_AMBIENT_HZ
+    return log_uniform(rng, FAINTEST_SHARE * smallest * noisiness, largest * max(noisiness, 1))
+
+
+def planted_images(
+    frequency_hz: Floats,
+    onsets: Ints,
+    stops: Ints,
+    *,
+    count: int,
+    seed: int,
+    screen: ScreenSettings | None = None,
+) -> tuple[Floats, Ints]:
+    """Up to `count` default images and their indices in CLASSES, from a series at 10 Hz.
+
+    `onsets` and `stops` bound its real events, which are left out. So is a planted event that
+    the screen does not find.
+    """
+    rng = np.random.default_rng(seed)
+    calm = calm_series(frequency_hz, onsets, stops, slots=count, rng=rng)
+    if len(calm) == 0:
+        return np.empty((0, *SHAPE), np.float32), np.empty(0, int)
+    labels = np.arange(count) % len(CLASSES)
+    starts = np.arange(count) * SLOT + LEAD_IN
+    ambient_hz = ambient_step_hz(calm, starts)
+    steps = np.zeros((count, SLOT))
+    for slot in np.flatnonzero(labels):
+        label = CLASSES[labels[slot]]
+        size_hz = _draw_size_hz(label, ambient_hz[slot], rng)
+        shape = event_shape(label, rng, samples=SLOT - LEAD_IN, rate_hz=RATE_HZ, size_hz=size_hz)
+        steps[slot, LEAD_IN:] = np.diff(shape, prepend=0)
+    planted = calm + steps.cumsum()
+
+    found = np.append(find_events(planted, rate_hz=RATE_HZ, settings=screen).onset, 2 * len(calm))
+    first_found = found[np.searchsorted(found, starts - SHOWN_AFTER // 2)]
+    is_found = first_found < starts + 2 * SHOWN_AFTER
+    is_kept = np.where(labels == 0, ~is_found, is_found)
+    centres = np.where(is_found, first_found, starts)[is_kept]
+    return trace_images(event_traces(planted, centres), ambient_hz[is_kept]), labels[is_kept]
