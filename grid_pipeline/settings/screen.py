@@ -33,7 +33,7 @@ class GroupSettings(Section, name="groups"):
 
 class TripSettings(Section, name="trips"):
     min_size_hz: float = Field(
-        0.08,
+        0.07,
         ge=0.01,
         le=1,
         description="Smallest change, within 10 s of its onset, that `neso_trips` lists.",

@@ -11,7 +11,7 @@ import numpy as np
 
 from grid_pipeline.arrays import Bools, Floats, Ints
 from grid_pipeline.settings.screen import ScreenSettings
-from grid_pipeline.signals.filter_bank import CELL_S, filter_bank, trusted_steps
+from grid_pipeline.signals.filter_bank import CELL_S, MAX_MEMORY_S, filter_bank, trusted_steps
 from grid_pipeline.signals.onsets import find_onsets
 from grid_pipeline.signals.runs import find_runs
 from grid_pipeline.signals.screens import Screened, default_screen
@@ -22,10 +22,9 @@ _MAX_CELLS = MAX_EVENT_S // CELL_S
 _JOIN_CELLS = 3
 # Flags weaker than this share of a recent response are that disturbance's aftermath.
 _AFTERMATH_SHARE = 0.5
-# A slow filter remembers for longer: recovery from a trip takes minutes, a spike leaves nothing.
-_MEMORY_PER_DURATION, _MIN_MEMORY_S, _MAX_MEMORY_S = 30, 20, 240
 # Faint flags just ahead of a strong disturbance are not its onset.
 _ONSET_SHARE = 0.15
+_FORERUNNER_SHARE = 0.7
 
 
 class Events(NamedTuple):
@@ -43,9 +42,9 @@ def find_events(
     """The disturbances in a regular series, with NaN for gaps. It needs no labels or nominal."""
     steps = trusted_steps(frequency_hz, rate_hz=rate_hz)
     screened = default_screen(steps, rate_hz=rate_hz, settings=settings or ScreenSettings())
-    durations_s = np.array([one.duration_s for one in filter_bank(rate_hz)])
-    screened.score[_is_forerunner(screened.response_hz, durations_s)] = 0
-    first_cells, stop_cells, scores = _merge(screened, durations_s)
+    bank = filter_bank(rate_hz)
+    screened.score[_is_forerunner(screened.response_hz, [one.duration_s for one in bank])] = 0
+    first_cells, stop_cells, scores = _merge(screened, [one.memory_s for one in bank])
 
     cell = CELL_S * rate_hz
     onsets = find_onsets(steps, first_cells * cell, rate_hz=rate_hz)
@@ -69,21 +68,20 @@ def group_events(onsets_s: Floats, sites: Ints, *, within_s: float) -> Ints:
     return groups
 
 
-def _is_forerunner(response_hz: Floats, durations_s: Floats) -> Bools:
+def _is_forerunner(response_hz: Floats, durations_s: list[float]) -> Bools:
     """Where a long filter responds only because its far end touches a later disturbance."""
     is_forerunner = np.zeros(response_hz.shape, dtype=bool)
     for row, response, duration_s in zip(is_forerunner, response_hz, durations_s, strict=True):
         for ahead in range(1, round(duration_s / 2 / CELL_S) + 1):
-            row[:-ahead] |= response[:-ahead] < 0.7 * response[ahead:]
+            row[:-ahead] |= response[:-ahead] < _FORERUNNER_SHARE * response[ahead:]
     return is_forerunner
 
 
-def _merge(screened: Screened, durations_s: Floats) -> tuple[Ints, Ints, Floats]:
+def _merge(screened: Screened, memories_s: list[float]) -> tuple[Ints, Ints, Floats]:
     """Each event's first strong cell, the cell after its last, and its score."""
     score = screened.score.max(axis=0)
-    memory_s = np.clip(_MEMORY_PER_DURATION * durations_s, _MIN_MEMORY_S, _MAX_MEMORY_S)
-    ages_s = np.arange(_MAX_MEMORY_S, 0, -CELL_S)
-    is_remembered = ages_s <= memory_s[:, None]
+    ages_s = np.arange(MAX_MEMORY_S, 0, -CELL_S)
+    is_remembered = ages_s <= np.array(memories_s)[:, None]
     past_hz = np.pad(screened.response_hz * (score > 1), ((0, 0), (len(ages_s), 0)))
 
     firsts: list[int] = []

@@ -1,8 +1,8 @@
 """The default screen's statistics: steps over several time scales, and oscillation in bands.
 
 A series is cut into cells of 5 s, and each filter gives its largest response in each cell, in
-hertz. The filters act on the first difference, where a gap is simply no change, so the jump
-across a gap reaches none of them.
+hertz. A filter is never placed across a gap, so neither a gap's edges nor the jump that it hides
+can look like an event.
 """
 
 from dataclasses import dataclass
@@ -26,6 +26,9 @@ _BAND_CYCLES = 4.5
 _BAND_LIMIT, _FAST_BAND_LIMIT, _FAST_BAND_HZ = 5.5, 12.0, 1.0
 # An oscillation repeats, so it stands out at a smaller amplitude than a lone step does.
 _BAND_FLOOR_SHARE = 0.2
+# Recovery from a trip takes minutes, while a spike leaves nothing behind.
+MAX_MEMORY_S, _MIN_MEMORY_S = 240, 20
+_SPIKE_S, _BAND_MEMORY_CYCLES = 0.2, 36
 # Instruments and resamplers take a moment to settle beside a gap.
 _GAP_GUARD_S = 0.3
 _BATCH = 512
@@ -38,22 +41,32 @@ class Filter:
     duration_s: float
     limit: float
     floor_share: float
+    """Its least limit, as a share of the smallest step that may be flagged."""
+    memory_s: float
+    """How long after a disturbance its weaker responses still belong to that disturbance."""
 
 
 @cache
 def filter_bank(rate_hz: int) -> tuple[Filter, ...]:
     """The filters that a series at this rate can resolve."""
     steps = [
-        Filter(_step_kernel(round(seconds * rate_hz)), 2 * seconds, limit, 1)
+        Filter(
+            kernels=_step_kernel(round(seconds * rate_hz)),
+            duration_s=2 * seconds,
+            limit=limit,
+            floor_share=1,
+            memory_s=_MIN_MEMORY_S if seconds <= _SPIKE_S else MAX_MEMORY_S,
+        )
         for seconds, limit in _STEP_LIMITS.items()
         if seconds * rate_hz >= 1
     ]
     bands = [
         Filter(
-            _band_kernels(centre_hz / rate_hz),
-            _BAND_CYCLES / centre_hz,
-            _BAND_LIMIT if centre_hz < _FAST_BAND_HZ else _FAST_BAND_LIMIT,
-            _BAND_FLOOR_SHARE,
+            kernels=_band_kernels(centre_hz / rate_hz),
+            duration_s=_BAND_CYCLES / centre_hz,
+            limit=_BAND_LIMIT if centre_hz < _FAST_BAND_HZ else _FAST_BAND_LIMIT,
+            floor_share=_BAND_FLOOR_SHARE,
+            memory_s=max(_MIN_MEMORY_S, _BAND_MEMORY_CYCLES / centre_hz),
         )
         for centre_hz in _BANDS_HZ
         if centre_hz < rate_hz / 3
@@ -74,24 +87,28 @@ def trusted_steps(frequency_hz: Floats, *, rate_hz: int) -> Floats:
 
 
 def responses(steps: Floats, *, rate_hz: int) -> Floats:
-    """Each filter's largest response in each cell: (filters, cells). NaN in a mostly empty cell."""
+    """Each filter's peak in each cell, or NaN where it fits nowhere: (filters, cells)."""
     cell, reach = CELL_S * rate_hz, REACH_S * rate_hz
     count = -(-len(steps) // cell)
     padded = np.pad(steps, (reach, reach + (count + 1) * cell - len(steps)), constant_values=np.nan)
-    is_null = np.isnan(padded)
-    padded[is_null] = 0
-    is_held = is_null[reach : reach + count * cell].reshape(count, cell).sum(axis=1) < cell / 2
     spans = sliding_window_view(padded, cell + 2 * reach)[::cell]
+    nulls = np.isnan(padded).reshape(-1, cell).sum(axis=1)
+    held = np.flatnonzero(nulls[reach // cell :][:count] < cell)
+    is_near_gap = np.convolve(nulls, np.ones(1 + 2 * reach // cell), mode="valid") > 0
 
     placed = _placed_filters(rate_hz)
     peaks = np.full((len(placed), count), np.nan, dtype=np.float32)
-    held = np.flatnonzero(is_held)
     for first in range(0, len(held), _BATCH):
         cells = held[first : first + _BATCH]
-        columns = spans[cells].T
-        for peak, (weights, span) in zip(peaks, placed, strict=True):
-            outputs = weights @ columns[span]
-            peak[cells] = np.einsum("kpc,kpc->pc", outputs, outputs).max(axis=0)
+        rows, broken = spans[cells], np.flatnonzero(is_near_gap[cells])
+        is_null = np.isnan(rows[broken])
+        rows[broken] = np.where(is_null, 0, rows[broken])
+        for peak, (weights, covers, span) in zip(peaks, placed, strict=True):
+            outputs = weights @ rows.T[span]
+            power = np.einsum("kpc,kpc->pc", outputs, outputs)
+            if len(broken):
+                power[:, broken] = np.where(covers @ is_null.T[span], np.nan, power[:, broken])
+            peak[cells] = np.fmax.reduce(power)
     return np.sqrt(peaks, out=peaks)
 
 
@@ -113,8 +130,8 @@ def _band_kernels(cycles_per_sample: float) -> Floats:
 
 
 @cache
-def _placed_filters(rate_hz: int) -> list[tuple[Floats, slice]]:
-    """Each filter as (kernels, places in a cell, steps), with the steps of a span that it reads."""
+def _placed_filters(rate_hz: int) -> list[tuple[Floats, Floats, slice]]:
+    """Each filter as (kernels, places in a cell, steps), what each covers, and which steps."""
     cell, reach = CELL_S * rate_hz, REACH_S * rate_hz
     placed = []
     for one in filter_bank(rate_hz):
@@ -127,5 +144,6 @@ def _placed_filters(rate_hz: int) -> list[tuple[Floats, slice]]:
             start = int((place + 0.5) * cell / places)
             weights[:, place, start : start + length] = on_steps
         first = reach - length // 2
-        placed.append((weights, slice(first, first + cell + length)))
+        covers = np.asarray(weights.any(axis=0), dtype=np.float32)
+        placed.append((weights, covers, slice(first, first + cell + length)))
     return placed

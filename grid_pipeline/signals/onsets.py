@@ -9,7 +9,7 @@ import numpy as np
 from grid_pipeline.arrays import Bools, Floats, Ints
 
 _CALM_S, _SEARCH_S = 20, 12
-_LAGS_S = (0.2, 0.5, 1.5)
+_LAGS_S = (0.2, 0.5, 1.5, 3.0)
 # The stretch ends where the disturbance first nears its height, or its decay would count too.
 _HEIGHT_SHARE = 0.8
 # Power under this share of the disturbance's is all calm, so a ripple ahead of it is no onset.
@@ -44,12 +44,13 @@ def _split_cost(power: Floats, is_known: Bools, ends: Ints) -> Floats:
     """For each split, the Gaussian misfit with one variance before it and another up to the end."""
     is_used = is_known & (np.arange(is_known.shape[1]) <= ends[:, None])
     power = power * is_used
-    energy, count = np.cumsum(power, axis=-1) - power, np.cumsum(is_used, axis=-1) - is_used
+    energy = np.cumsum(power, axis=-1) - power
+    count = np.cumsum(is_used, axis=-1, dtype=np.float64) - is_used
     rest_energy = power.sum(axis=-1, keepdims=True) - energy
     rest_count = is_used.sum(axis=-1, keepdims=True) - count
     cost = _misfit(energy, count) + _misfit(rest_energy, rest_count)
     return np.where(is_used, cost, np.inf)
 
 
-def _misfit(energy: Floats, count: Ints) -> Floats:
+def _misfit(energy: Floats, count: Floats) -> Floats:
     return count * np.log(np.maximum(energy / np.maximum(count, 1), np.finfo(float).tiny))

@@ -13,6 +13,8 @@ _BLOCK_CELLS = 300 // CELL_S
 _BLOCKS_BEFORE, _BLOCKS_AFTER = 4, 2
 # Under 40 s of samples say too little about what is usual.
 _MIN_CELLS = 8
+# Where steady noise hides the small impulses, responses vary little, and a lower limit is safe.
+_TAIL_REACH, _LEAST_LIMIT = 15, 3.5
 
 
 class Screened(NamedTuple):
@@ -41,16 +43,16 @@ def default_screen(steps: Floats, *, rate_hz: int, settings: ScreenSettings) -> 
     response = responses(steps, rate_hz=rate_hz)
     score = np.empty_like(response)
     for index, one in enumerate(bank):
-        limit = np.maximum(
-            settings.strictness * one.limit * _usual_level(response[index]),
-            settings.min_size_hz * one.floor_share,
-        )
+        median, upper = _usual_levels(response[index])
+        tail_limit = np.maximum(median + _TAIL_REACH * (upper - median), _LEAST_LIMIT * median)
+        limit = settings.strictness * np.minimum(one.limit * median, tail_limit)
+        limit = np.maximum(limit, settings.min_size_hz * one.floor_share)
         score[index] = response[index] / np.repeat(limit, _BLOCK_CELLS)[: response.shape[1]]
     return Screened(np.fmax(response, 0), np.fmax(score, 0))
 
 
-def _usual_level(response: Floats) -> Floats:
-    """For each block of cells, the median over it and its neighbours."""
+def _usual_levels(response: Floats) -> Floats:
+    """For each block of cells, the median and the 90th percentile over it and its neighbours."""
     blocks = -(-len(response) // _BLOCK_CELLS)
     before = _BLOCKS_BEFORE * _BLOCK_CELLS
     width = before + (1 + _BLOCKS_AFTER) * _BLOCK_CELLS
@@ -60,4 +62,5 @@ def _usual_level(response: Floats) -> Floats:
     # Sorting puts NaN last, and is many times faster than nanmedian.
     ordered = np.sort(pools, axis=1)
     counts = width - np.isnan(ordered).sum(axis=1)
-    return np.where(counts >= _MIN_CELLS, ordered[np.arange(blocks), counts // 2], np.nan)
+    ranks = np.stack([counts // 2, counts * 9 // 10])
+    return np.where(counts >= _MIN_CELLS, ordered[np.arange(blocks), ranks], np.nan)

@@ -1,0 +1,38 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from grid_pipeline.signals.trips import find_trips
+
+SECONDS = np.arange(7200)
+AFTER = np.maximum(SECONDS - 3999, 0)
+
+
+def calm():
+    return np.round(50 + np.cumsum(np.random.default_rng(0).normal(0, 1e-3, len(SECONDS))), 3)
+
+
+@pytest.mark.parametrize("size_hz", [-0.12, 0.12])
+def test_a_trip_that_stays_inside_the_band_is_found(size_hz):
+    series = calm() + size_hz * (1 - np.exp(-AFTER / 3))
+    assert find_trips(series).onset.tolist() == [pytest.approx(4000, abs=1)]
+
+
+@pytest.mark.parametrize(
+    "change_hz",
+    [
+        -0.3 * np.minimum(AFTER / 90, 1),
+        0.15 * ((AFTER > 0) & (AFTER < 3)),
+        np.where(AFTER == 0, 0, np.where(AFTER < 30, np.nan, -0.2)),
+    ],
+    ids=["drift", "spike", "gap"],
+)
+def test_what_is_slow_brief_or_hidden_is_no_trip(change_hz):
+    assert len(find_trips(calm() + change_hz).onset) == 0
+
+
+def test_the_2019_blackout_is_one_trip_from_the_lightning_strike(real_data):
+    rows = pd.read_csv(real_data / "neso/f-2019-8.zip")
+    (onset,) = find_trips(rows.f.to_numpy()).onset
+    strike = pd.Timestamp("2019-08-09 15:52:33", tz="UTC")
+    assert abs(pd.Timestamp(rows.dtm[onset]) - strike) <= pd.Timedelta(seconds=2)
