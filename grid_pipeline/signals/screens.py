@@ -14,7 +14,7 @@ _BLOCKS_BEFORE, _BLOCKS_AFTER = 4, 2
 # Under 40 s of samples say too little about what is usual.
 _MIN_CELLS = 8
 # Where steady noise hides the small impulses, responses vary little, and a lower limit is safe.
-_TAIL_REACH, _LEAST_LIMIT = 15, 3.5
+_TAIL_REACH, _LEAST_LIMIT = 17, 3.5
 
 
 class Screened(NamedTuple):
