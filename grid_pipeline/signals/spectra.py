@@ -38,30 +38,37 @@ def spectrogram(
 
 def yule_walker_psd(windows: Floats, *, order: int, rate_hz: float, bins: int) -> Floats:
     """Power spectral density of each window, in dB, at `bins` frequencies from 0 to Nyquist."""
-    rows = windows.reshape(-1, windows.shape[-1])
-    coefficients, noise = levinson_durbin(autocovariance(rows, order))
-    response = _cosine_series(coefficients).T @ _cosines(order, np.linspace(0, np.pi, bins)).T
-    decibels = _to_decibels(noise[-1][:, None] / (rate_hz * response))
-    return decibels.reshape(*windows.shape[:-1], bins)
+    spectra = Spectra(windows.reshape(-1, windows.shape[-1]), order=order, rate_hz=rate_hz)
+    return spectra.psd_db(bins).reshape(*windows.shape[:-1], bins)
 
 
-def spectral_peaks(
-    frequency_hz: Floats, *, rate_hz: float, order: int = ORDER
-) -> tuple[Floats, Floats]:
-    """Each differenced window's largest FFT magnitude, and its Yule–Walker peak in dB."""
-    covariance, peak_power = _second_moments(differenced_windows(frequency_hz), order)
-    coefficients, noise = levinson_durbin(covariance)
-    series = _cosine_series(coefficients)
-    cosines = _cosines(order, np.linspace(0, np.pi, PEAK_BINS))
-    least_response = np.empty_like(peak_power)
-    for batch in _batches(len(peak_power)):
-        least_response[batch] = (cosines @ series[:, batch]).min(axis=0)
-    return np.sqrt(peak_power), _to_decibels(noise[-1] / (rate_hz * least_response))
+class Spectra:
+    """The FFT and the Yule–Walker fit of each row, from which spectra and peaks are read."""
+
+    def __init__(self, windows: Floats, *, order: int, rate_hz: float) -> None:
+        covariance, peak_power = _second_moments(windows, order)
+        coefficients, noise = levinson_durbin(covariance)
+        self.fft_peak = np.sqrt(peak_power)
+        self._series = _cosine_series(coefficients)
+        self._order, self._density = order, noise[-1] / rate_hz
+
+    def psd_db(self, bins: int) -> Floats:
+        """The power spectral density at `bins` frequencies from 0 to Nyquist: (windows, bins)."""
+        response = self._series.T @ _cosines(self._order, np.linspace(0, np.pi, bins)).T
+        return _to_decibels(self._density[:, None] / response)
+
+    def peak_db(self) -> Floats:
+        """The highest density of each window, among PEAK_BINS frequencies."""
+        cosines = _cosines(self._order, np.linspace(0, np.pi, PEAK_BINS))
+        least_response = np.empty_like(self._density)
+        for batch in _batches(len(least_response)):
+            least_response[batch] = (cosines @ self._series[:, batch]).min(axis=0)
+        return _to_decibels(self._density / least_response)
 
 
 def autocovariance(windows: Floats, order: int) -> Floats:
     """The biased autocovariance of each row: (order + 1 lags, windows)."""
-    return _second_moments(np.asarray(windows, dtype=np.float64), order)[0]
+    return _second_moments(windows, order)[0]
 
 
 def levinson_durbin(covariance: Floats) -> tuple[Floats, Floats]:
@@ -90,7 +97,7 @@ def _second_moments(windows: Floats, order: int) -> tuple[Floats, Floats]:
     covariance, peak_power = np.empty((order + 1, count)), np.empty(count)
     head, tail = np.empty((2, order, count))
     for batch in _batches(count):
-        columns = windows[batch].T
+        columns = np.asarray(windows[batch], dtype=np.float64).T
         spectrum = fft.rfft(columns, axis=0)
         power = np.abs(spectrum)
         power *= power

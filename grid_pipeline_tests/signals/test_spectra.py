@@ -10,7 +10,8 @@ from grid_pipeline.signals.ar_order import check_order
 from grid_pipeline.signals.spectra import (
     FLOOR_DB,
     PEAK_BINS,
-    spectral_peaks,
+    Spectra,
+    differenced_windows,
     spectrogram,
     yule_walker_psd,
 )
@@ -20,6 +21,11 @@ def oracle_psd(window, order, bins):
     phi, sigma = yule_walker(window, order, method="mle", result_object=False)
     _, response = signal.freqz(1, [1, *-phi], worN=np.linspace(0, 5, bins), fs=10)
     return 10 * np.log10(sigma**2 * np.abs(response) ** 2 / 10)
+
+
+def peaks_of(series):
+    spectra = Spectra(differenced_windows(series), order=10, rate_hz=10)
+    return spectra.fft_peak, spectra.peak_db()
 
 
 def wander(samples, seed=0):
@@ -38,7 +44,7 @@ def test_spectra_equal_statsmodels_at_any_order_and_length(seed, order, length):
 def test_peaks_equal_a_loop_over_the_differenced_windows():
     series = wander(30_020)
     windows = [np.diff(series[start : start + 101]) for start in range(0, 29_901, 50)]
-    fft_peak, peak_db = spectral_peaks(series, rate_hz=10)
+    fft_peak, peak_db = peaks_of(series)
     np.testing.assert_allclose(fft_peak, [np.abs(np.fft.rfft(w)).max() for w in windows])
     np.testing.assert_allclose(peak_db, [oracle_psd(w, 10, PEAK_BINS).max() for w in windows])
 
@@ -53,18 +59,18 @@ def test_a_tone_peaks_at_its_frequency_in_each_of_32_spectra():
 def test_only_the_windows_that_hold_a_gap_are_null():
     series = wander(401)
     series[175] = np.nan
-    for peaks in spectral_peaks(series, rate_hz=10):
+    for peaks in peaks_of(series):
         assert np.flatnonzero(np.isnan(peaks)).tolist() == [2, 3]
 
 
 def test_a_constant_window_lies_on_the_floor():
-    fft_peak, peak_db = spectral_peaks(np.full(101, 50.0), rate_hz=10)
+    fft_peak, peak_db = peaks_of(np.full(101, 50.0))
     assert (fft_peak.tolist(), peak_db.tolist()) == ([0], [FLOOR_DB])
 
 
 @pytest.mark.parametrize("samples", [0, 1, 100])
 def test_a_series_shorter_than_a_window_has_no_spectra(samples):
-    assert spectral_peaks(wander(samples), rate_hz=10)[0].shape == (0,)
+    assert peaks_of(wander(samples))[0].shape == (0,)
     assert spectrogram(wander(samples), rate_hz=10, bins=8).shape == (0, 8)
 
 

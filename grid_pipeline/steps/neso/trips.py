@@ -1,0 +1,54 @@
+"""Sudden, lasting changes of the 1 Hz series, whether or not they leave the band."""
+
+import numpy as np
+
+from grid_pipeline.lake.schema import BOOL, FLOAT, TEXT, TIME, Column, Rows, Table
+from grid_pipeline.lake.step import step
+from grid_pipeline.lake.stored import WithMargin
+from grid_pipeline.settings.grid import BandSettings
+from grid_pipeline.settings.screen import TripSettings
+from grid_pipeline.signals.event_measures import event_size, level_before, steepest_rocof
+from grid_pipeline.signals.excursions import is_outside
+from grid_pipeline.signals.trips import find_trips
+from grid_pipeline.steps.series import read_month
+
+HALF_HOUR_S, SCHEDULED_WITHIN_S = 1800, 10
+
+NESO_TRIPS = Table(
+    Column("start_time", TIME, "The onset."),
+    Column("end_time", TIME, "When the screen's flags end."),
+    Column("direction", TEXT, "`low` where generation was lost, `high` where demand was."),
+    Column("size_hz", FLOAT, "The furthest move from the level before: negative for a fall."),
+    Column("extreme_hz", FLOAT, "The frequency at that furthest point."),
+    Column("max_rocof_hz_per_s", FLOAT, "The size of the largest one-second step."),
+    Column("leaves_band", BOOL, "Whether that extreme is outside the band."),
+    Column(
+        "is_on_half_hour",
+        BOOL,
+        f"It began within {SCHEDULED_WITHIN_S} s of a half hour, so it is probably a scheduled "
+        "change and not a fault.",
+    ),
+)
+
+
+@step(NESO_TRIPS, "ingest", "neso", preview="size_hz")
+def neso_trips(neso_clean: WithMargin, band: BandSettings, settings: TripSettings) -> Rows:
+    """One row for each sudden and lasting rise or fall. Slow drifts and spikes are left out."""
+    series = read_month(neso_clean)
+    frequency_hz = series.frequency_hz
+    onsets, stops, _ = find_trips(frequency_hz, settings=settings)
+    spans = list(zip(onsets, stops, strict=True))
+    size_hz = np.array([event_size(frequency_hz, *span, rate_hz=1) for span in spans])
+    extreme_hz = size_hz + [level_before(frequency_hz, onset, rate_hz=1) for onset in onsets]
+    rocof = [steepest_rocof(frequency_hz, *span, rate_hz=1) for span in spans]
+    past_s = series.times(onsets).astype("datetime64[s]").astype(np.int64) % HALF_HOUR_S
+    return {
+        "start_time": series.times(onsets),
+        "end_time": series.times(stops),
+        "direction": np.where(size_hz < 0, "low", "high"),
+        "size_hz": size_hz.round(6),
+        "extreme_hz": extreme_hz.round(6),
+        "max_rocof_hz_per_s": np.round(rocof, 6),
+        "leaves_band": is_outside(extreme_hz.round(6), band.low_hz, band.high_hz),
+        "is_on_half_hour": np.minimum(past_s, HALF_HOUR_S - past_s) <= SCHEDULED_WITHIN_S,
+    }
