@@ -12,7 +12,7 @@ _CALM_S, _SEARCH_S = 20, 12
 _LAGS_S = (0.2, 0.5, 1.5, 3.0)
 # The stretch ends where the disturbance first nears its height, or its decay would count too.
 _HEIGHT_SHARE = 0.8
-# Power under this share of the disturbance's is all calm, so a ripple ahead of it is no onset.
+# This share of its power, and the ambient's, is added throughout, so a ripple ahead is no onset.
 _CALM_SHARE = 0.02
 _LEAST_POWER_HZ2 = 1e-9
 
@@ -31,11 +31,12 @@ def find_onsets(steps: Floats, rough: Ints, *, rate_hz: int) -> Ints:
     events = np.arange(len(rough))
     earliest_end = calm + search - 2 * rate_hz
     height = power[..., earliest_end:].max(axis=-1, keepdims=True) + _LEAST_POWER_HZ2
-    clearest = np.argmax(height[..., 0] / (power[..., :calm].mean(-1) + _LEAST_POWER_HZ2), axis=0)
+    ambient = power[..., :calm].mean(axis=-1, keepdims=True) + _LEAST_POWER_HZ2
+    clearest = np.argmax(height / ambient, axis=0)[:, 0]
     is_high = (power >= _HEIGHT_SHARE * height)[clearest, events, earliest_end:]
     ends = earliest_end + is_high.argmax(axis=1)
 
-    cost = _split_cost(power + _CALM_SHARE * height, is_known, ends).sum(axis=0)
+    cost = _split_cost(power + ambient + _CALM_SHARE * height, is_known, ends).sum(axis=0)
     onsets = indices[events, calm + cost[:, calm:].argmin(axis=1)]
     return np.clip(onsets, 0, len(steps) - 1)
 

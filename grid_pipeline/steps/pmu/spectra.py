@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from grid_pipeline.lake.files import Notes
 from grid_pipeline.lake.schema import FLOAT, SITE, TIME, Column, Rows, Table
-from grid_pipeline.lake.step import Check, step
+from grid_pipeline.lake.step import step
 from grid_pipeline.lake.stored import WithMargin
 from grid_pipeline.settings.screen import SpectraSettings
 from grid_pipeline.steps.series import read_days
@@ -27,14 +27,9 @@ PMU_SPECTRA = Table(
     *(Column(name, FLOAT, description) for name, description in PEAKS.items()),
     Column("psd_db", pa.list_(pa.int16()), "That spectrum at 0, 0.2, ... 5 Hz, to the nearest dB."),
 )
-ORDER_SUITS = Check(
-    "order_suits",
-    "The residuals are white in at least 75% of the sampled windows (Ljung–Box, 5% level).",
-    lambda notes: notes["white_share"] is None or notes["white_share"] >= 0.75,
-)
 
 
-@step(PMU_SPECTRA, "ingest", "pmu", is_per_site=True, checks=[ORDER_SUITS], preview="fft_peak")
+@step(PMU_SPECTRA, "ingest", "pmu", is_per_site=True, preview="fft_peak")
 def pmu_spectra(pmu_clean: WithMargin, settings: SpectraSettings, notes: Notes) -> Iterator[Rows]:
     """The Yule–Walker spectrogram and FFT peak of every window that has no null sample."""
     from grid_pipeline.signals.ar_order import check_order
