@@ -14,6 +14,8 @@ _FOLLOW_S = 30
 
 _MODES_HZ = (0.1, 4.0)
 _MAX_DAMPING_RATIO = 0.3
+# What dies faster than this is the tail of a spike.
+_MAX_DECAY_PER_S = 1.5
 _FIT_S = (8, 40)
 # A phase jump at the onset is no part of the ringing.
 _SKIP_S = 0.5
@@ -96,6 +98,7 @@ def dominant_mode(frequency_hz: Floats, *, rate_hz: int) -> tuple[float, float, 
         (modes_hz >= max(_MODES_HZ[0], _MIN_CYCLES * rate_hz / len(known)))
         & (modes_hz <= _MODES_HZ[1])
         & (np.abs(damping_ratios) <= _MAX_DAMPING_RATIO)
+        & (np.abs(exponents.real) <= _MAX_DECAY_PER_S)
     )
     waves = 2 * parts.real * is_mode
     energies = np.square(waves).sum(axis=0)

@@ -1,0 +1,1 @@
+"""The monthly report: one module for each source's sections."""

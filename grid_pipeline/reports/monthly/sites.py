@@ -1,0 +1,123 @@
+"""The section on PMU events, by class and site."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from grid_pipeline.reports.event_plots import (
+    Card,
+    Trace,
+    duration,
+    event_figure,
+    millihertz,
+    moment,
+)
+from grid_pipeline.reports.figures import BLUE, GREY, ORANGE, PURPLE, new_figure
+from grid_pipeline.reports.pages import number
+
+CARDS = 6
+NAMES = {
+    "impulse": "Impulse",
+    "transient": "Transient",
+    "rise_fall": "Rise or fall",
+    "normal": "Normal",
+    "unclassified": "Not classified",
+}
+COLOURS = dict(zip(NAMES, (PURPLE, BLUE, ORANGE, GREY, GREY), strict=True))
+
+
+@dataclass
+class SitesMonth:
+    """What the template shows. Each table is the lake's of the same name."""
+
+    seconds: dict[str, float]
+    """How long each site recorded."""
+    trace: Callable[[str, pd.Timestamp, float, float], Trace]
+    """A site's samples from some seconds before a time to some seconds after it."""
+    measured: pd.DataFrame
+    """`pmu_events`."""
+    classes: pd.DataFrame | None
+    groups: pd.DataFrame
+
+    @cached_property
+    def events(self) -> pd.DataFrame:
+        """The events with their labels, and the disturbance that each is a view of."""
+        events = self.measured.assign(label="unclassified", confidence=np.nan)
+        if self.classes is not None:
+            named = self.classes[["site", "start_time", "label", "confidence"]]
+            events = self.measured.merge(named, how="left").fillna({"label": "unclassified"})
+        events = events.sort_values(["start_time", "site"], ignore_index=True)
+        events = events.assign(disturbance=events.index, site_count=1)
+        for group in self.groups.itertuples():
+            members = events.index[
+                events.start_time.between(group.start_time, group.last_start_time)
+            ]
+            events.loc[members, ["disturbance", "site_count"]] = members.min(), group.site_count
+        return events
+
+    def rows(self) -> list[dict[str, str]]:
+        counts = self.events.groupby(["site", "label"]).size()
+        labels = [label for label in NAMES if label in set(self.events.label)]
+        totals = self.events.site.value_counts()
+        return [
+            {
+                "Site": site,
+                "Recorded": duration(seconds),
+                **{NAMES[label]: f"{counts.get((site, label), 0):,}" for label in labels},
+                "All events": f"{totals.get(site, 0):,}",
+                # A rate from a few minutes would be an extrapolation.
+                "Events an hour": number(
+                    totals.get(site, 0) * 3600 / seconds if seconds >= 3600 else None, 2
+                ),
+            }
+            for site, seconds in self.seconds.items()
+        ]
+
+    def timeline(self) -> Figure:
+        places = {site: place for place, site in enumerate(self.seconds)}
+        figure, axes = new_figure(height=min(12, 1 + 0.35 * len(places)))
+        for label, name in NAMES.items():
+            rows = self.events[self.events.label == label]
+            if len(rows):
+                areas = np.clip(300 * rows.size_hz.abs().fillna(0), 8, 120)
+                style = {"color": COLOURS[label], "alpha": 0.7, "linewidth": 0}
+                axes.scatter(rows.start_time, rows.site.map(places), areas, label=name, **style)
+        axes.set_yticks(range(len(places)), [site[:24] for site in places])
+        axes.set_ylim(len(places) - 0.5, -0.5)
+        first, last = self.events.start_time.iloc[[0, -1]]
+        pad = max(pd.Timedelta(minutes=1), (last - first) / 40)
+        axes.set_xlim(first - pad, last + pad)
+        legend = axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=5, borderaxespad=0)
+        for handle in legend.legend_handles:
+            handle.set_sizes([30])
+        return figure
+
+    def cards(self) -> list[Card]:
+        """The largest disturbances of each class in turn, each at the site that saw most of it."""
+        largest = self.events.sort_values("size_hz", key=np.abs, ascending=False, kind="stable")
+        largest = largest.drop_duplicates("disturbance")
+        turn = largest.groupby("label").cumcount() + len(largest) * (largest.label == "normal")
+        chosen = turn.sort_values(kind="stable").index[:CARDS]
+        return [self._card(row) for _, row in largest.loc[chosen].iterrows()]
+
+    def _card(self, event: pd.Series) -> Card:
+        length_s = (event.end_time - event.start_time).total_seconds()
+        facts = {
+            "Size": millihertz(event.size_hz),
+            "Steepest": f"{number(event.max_rocof_hz_per_s)} Hz/s",
+        }
+        if not np.isnan(event.oscillation_hz):
+            facts["Rings at"] = f"{event.oscillation_hz:.2f} Hz"
+            facts["Damping"] = f"{100 * event.damping_ratio:z.1f}%".replace("-", "−")
+        if event.site_count > 1:
+            facts["Seen at"] = f"{event.site_count} sites"
+        tag = NAMES[event.label]
+        if not np.isnan(event.confidence):
+            tag += f", {event.confidence:.0%}"
+        trace = self.trace(event.site, event.start_time, 5 + length_s / 4, 10 + 1.25 * length_s)
+        title = f"{event.site} · {moment(event.start_time)}"
+        return Card(title, tag, event_figure(trace, length_s), facts)

@@ -1,0 +1,80 @@
+"""The page that an engineer forwards each month."""
+
+from functools import partial
+from typing import Annotated
+
+import numpy as np
+import pyarrow as pa
+
+from grid_pipeline.errors import Absent
+from grid_pipeline.lake.files import Notes
+from grid_pipeline.lake.step import Earlier, step
+from grid_pipeline.lake.stored import Part, Stored, WithMargin, read_all
+from grid_pipeline.settings.grid import BandSettings
+from grid_pipeline.steps.series import read_month
+from grid_pipeline.steps.traces import read_trace
+
+
+@step("page", "score", "reports")
+def monthly_report(
+    neso_clean: WithMargin | None,
+    neso_days: Annotated[list[Stored] | None, Earlier(12)],
+    neso_events: pa.Table | None,
+    neso_trips: pa.Table | None,
+    pmu_clean: list[WithMargin] | None,
+    pmu_events: pa.Table | None,
+    pmu_event_groups: pa.Table | None,
+    band: BandSettings,
+    part: Part,
+    notes: Notes,
+    is_simulated: bool,
+) -> str:
+    """The month against earlier ones, its notable events, its data quality and its drift."""
+    from grid_pipeline.reports.monthly.national import NationalMonth
+    from grid_pipeline.reports.monthly.page import monthly_page
+    from grid_pipeline.reports.monthly.sites import SitesMonth
+
+    assert part.month is not None
+    if not (neso_clean or pmu_clean):
+        raise Absent(f"{part.month} has no data. Land some with `grid-pipeline add`.")
+    neso_reference = pmu_event_classes = None
+    national = sites = None
+    if neso_clean and neso_clean.stamp.notes["days"]:
+        assert neso_days and neso_events is not None and neso_trips is not None
+        series = read_month(neso_clean, np.timedelta64(0, "s"))
+        national = NationalMonth(
+            part.month,
+            band,
+            series.times(np.arange(len(series.frequency_hz))),
+            series.frequency_hz,
+            partial(read_trace, neso_clean),
+            days=read_all(neso_days).to_pandas(),
+            excursions=neso_events.to_pandas(),
+            trips=neso_trips.to_pandas(),
+            reference=neso_reference.read().to_pandas() if neso_reference else None,
+        )
+        notes |= national.now
+
+    by_site = {str(clean.part.site): clean for clean in pmu_clean or []}
+    if pmu_events is not None and pmu_event_groups is not None:
+        sites = SitesMonth(
+            {site: clean.stamp.notes["days"] * 86_400 for site, clean in by_site.items()},
+            lambda site, *span: read_trace(by_site[site], *span),
+            measured=pmu_events.to_pandas(),
+            classes=read_all(pmu_event_classes).to_pandas() if pmu_event_classes else None,
+            groups=pmu_event_groups.to_pandas(),
+        )
+        notes |= {"pmu_sites": len(by_site), "pmu_events": len(pmu_events)}
+
+    quality = [("NESO", neso_clean.stamp.notes)] if neso_clean else []
+    return monthly_page(
+        part.month,
+        national,
+        sites,
+        quality + [(site, clean.stamp.notes) for site, clean in by_site.items()],
+        is_simulated=is_simulated,
+        has_neso=neso_clean is not None,
+        coverage=neso_clean.stamp.notes["coverage"] if neso_clean else 0,
+        training_months=neso_reference.stamp.notes["months"] if neso_reference else [],
+        label_source="",
+    )
