@@ -1,0 +1,165 @@
+"""The four classifiers, fitted on the rows that matter and stored as plain arrays.
+
+Nearly all windows lie far inside the band and teach a classifier nothing new. Those nearest the
+limit are all kept, and the rest are sampled and weighted to stand for the ones left out.
+"""
+
+import warnings
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
+from sklearn.neural_network import MLPClassifier
+from sklearn.svm import SVC
+
+from grid_pipeline.arrays import Bools, Floats, State
+from grid_pipeline.learning.forest import fit_forest, forest_votes
+
+MLP_PENALTY = 1.0
+"""With a hundred disturbances and next to no penalty, the odd one is ranked among the calmest."""
+MIN_HARD_ROWS = 300
+MAX_RARE_ROWS = 6000
+ROWS_AT_ONCE = 8192
+KERNEL_VALUES_AT_ONCE = 200_000
+
+
+class Sample(NamedTuple):
+    """Standardised training rows. The weights also give the two classes equal totals."""
+
+    features: Floats
+    labels: Bools
+    weights: Floats
+
+
+def fit_classifiers(
+    features: Floats,
+    labels: Bools,
+    excess: Floats,
+    *,
+    seed: int = 0,
+    names: Iterable[str] | None = None,
+) -> State:
+    """Fit the scaler and the named classifiers, by default all, on rows of both classes.
+
+    `excess` orders the windows by how far they go towards or past a limit. It only guides which
+    rows are kept: no classifier sees it.
+    """
+    mean, scale = mean_and_scale(features)
+    ranks = ranks_in_class(labels, np.where(labels, excess, -excess))
+    class_sizes = np.where(labels, labels.sum(), (~labels).sum())
+    luck = np.random.default_rng(seed).random(len(labels))
+    state = {"mean": mean, "scale": scale}
+    for name in names or CLASSIFIERS:
+        hard = max(
+            MIN_HARD_ROWS, CLASSIFIERS[name].appetite * min(class_sizes.min(), MAX_RARE_ROWS)
+        )
+        chances = np.minimum((hard / ranks) ** 2 + hard / class_sizes, 1)
+        kept = np.flatnonzero(luck < chances)
+        weights = len(labels) / (2 * class_sizes[kept] * chances[kept])
+        sample = Sample((features[kept].astype(np.float32) - mean) / scale, labels[kept], weights)
+        with warnings.catch_warnings():
+            # The iteration limits are budgets: what is reached by then is the model.
+            warnings.simplefilter("ignore", ConvergenceWarning)
+            model = CLASSIFIERS[name].fit(sample, seed)
+        state |= {f"{name}.{key}": array for key, array in model.items()}
+    return state
+
+
+def predict(state: State, features: Floats) -> dict[str, Floats]:
+    """Each fitted classifier's scores, from 0 to 1. Above 0.5 it says disturbance."""
+    standardised = (features.astype(np.float32, copy=False) - state["mean"]) / state["scale"]
+    scores = {}
+    for name, classifier in CLASSIFIERS.items():
+        if model := part(state, f"{name}."):
+            scores[name] = classifier.score(model, standardised)
+    return scores
+
+
+def part(state: State, prefix: str) -> State:
+    return {name.removeprefix(prefix): state[name] for name in state if name.startswith(prefix)}
+
+
+def mean_and_scale(features: Floats) -> tuple[Floats, Floats]:
+    mean = features.mean(axis=0, dtype=np.float64).astype(np.float32)
+    squares = np.zeros(len(mean))
+    for rows in batches(features, ROWS_AT_ONCE):
+        centred = rows - mean
+        squares += np.einsum("ij,ij->j", centred, centred)
+    scale = np.sqrt(squares / len(features)).astype(np.float32)
+    return mean, np.where(scale > 0, scale, 1)
+
+
+def ranks_in_class(labels: Bools, distances: Floats) -> Floats:
+    """1 for the nearest row of each class, 2 for the next, and so on."""
+    order = np.argsort(distances, kind="stable")
+    ranks = np.empty(len(labels))
+    ranks[order] = np.where(labels[order], np.cumsum(labels[order]), np.cumsum(~labels[order]))
+    return ranks
+
+
+def batches(rows: Floats, size: int) -> list[Floats]:
+    return np.split(rows, range(size, len(rows), size))
+
+
+def fit_logistic(sample: Sample, seed: int) -> State:
+    model = LogisticRegression(solver="newton-cholesky", tol=1e-6)
+    model.fit(sample.features.astype(float), sample.labels, sample.weights)
+    return {"weights": model.coef_[0], "bias": model.intercept_}
+
+
+def logistic_scores(model: State, features: Floats) -> Floats:
+    return expit(features @ model["weights"].astype(np.float32) + model["bias"])
+
+
+def fit_svm(sample: Sample, seed: int) -> State:
+    model = SVC(gamma=1 / sample.features.shape[1])
+    model.fit(sample.features, sample.labels, sample.weights)
+    return {
+        "vectors": model.support_vectors_.astype(np.float32),
+        "weights": model.dual_coef_[0].astype(np.float32),
+        "bias": model.intercept_,
+    }
+
+
+def svm_scores(model: State, features: Floats) -> Floats:
+    """The RBF margin, squashed. Each block of squared distances is one matrix product."""
+    vectors, gamma = model["vectors"], 1 / features.shape[1]
+    right = gamma * np.c_[2 * vectors, -np.ones_like(vectors[:, 0]), -(vectors**2).sum(1)].T
+    left = np.c_[features, (features**2).sum(1), np.ones_like(features[:, 0])]
+    size = max(64, KERNEL_VALUES_AT_ONCE // len(vectors))
+    margins = [np.exp(rows @ right) @ model["weights"] for rows in batches(left, size)]
+    return expit(np.concatenate(margins) + model["bias"])
+
+
+def fit_mlp(sample: Sample, seed: int) -> State:
+    """Unweighted: the published MLP is not balanced, and easy rows add nothing to its loss."""
+    model = MLPClassifier((64, 32), alpha=MLP_PENALTY, random_state=seed)
+    model.fit(sample.features, sample.labels)
+    weights = {f"weights{layer}": array for layer, array in enumerate(model.coefs_)}
+    return weights | {f"bias{layer}": array for layer, array in enumerate(model.intercepts_)}
+
+
+def mlp_scores(model: State, features: Floats) -> Floats:
+    for layer in (0, 1):
+        features = np.maximum(features @ model[f"weights{layer}"] + model[f"bias{layer}"], 0)
+    return expit(features @ model["weights2"][:, 0] + model["bias2"].astype(float))
+
+
+class Classifier(NamedTuple):
+    fit: Callable[[Sample, int], State]
+    score: Callable[[State, Floats], Floats]
+    appetite: float
+    """Hard rows of each class that it is given, for each row of the rarer class."""
+
+
+CLASSIFIERS = {
+    "logistic": Classifier(fit_logistic, logistic_scores, appetite=8),
+    "svm": Classifier(fit_svm, svm_scores, appetite=0.7),
+    "mlp": Classifier(fit_mlp, mlp_scores, appetite=0.3),
+    "forest": Classifier(
+        lambda sample, seed: fit_forest(*sample, seed), forest_votes, appetite=0.2
+    ),
+}

@@ -1,0 +1,1 @@
+"""Early warning: the chance that frequency leaves the band soon, from past samples only."""

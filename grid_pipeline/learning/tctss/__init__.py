@@ -1,0 +1,1 @@
+"""TC-TSS: an encoder of frequency windows, trained by contrast with no labels."""

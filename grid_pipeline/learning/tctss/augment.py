@@ -1,0 +1,50 @@
+"""Random views of frequency windows, drawn for each window on whole batches."""
+
+import torch
+from torch import Tensor
+
+from grid_pipeline.settings.tctss import EncoderSettings
+
+SEGMENTS = 4
+
+
+def augment(windows: Tensor, settings: EncoderSettings, generator: torch.Generator) -> Tensor:
+    """One view of each row of deviations in hertz."""
+    count, length = windows.shape
+
+    def uniform(limit: float) -> Tensor:
+        return torch.empty(count, 1).uniform_(-limit, limit, generator=generator)
+
+    if settings.warp:
+        windows = warp(windows, uniform(settings.warp))
+    windows = shift(windows, uniform(settings.shift * length).round().long())
+    is_mixed = torch.rand(count, generator=generator) < settings.permutation
+    mixed = windows[is_mixed]
+    order = torch.rand(len(mixed), SEGMENTS, generator=generator).argsort()
+    windows[is_mixed] = permute(mixed, order)
+    noise = torch.randn(count, length, generator=generator).mul_(settings.noise_hz)
+    return noise.addcmul_(windows, 1 + uniform(settings.scaling))
+
+
+def shift(windows: Tensor, delays: Tensor) -> Tensor:
+    """Delay each row. The edge value fills the space, so that no step is invented."""
+    length = windows.shape[1]
+    return windows.gather(1, (torch.arange(length) - delays).clamp_(0, length - 1))
+
+
+def permute(windows: Tensor, order: Tensor) -> Tensor:
+    """Put each row's equal segments in the given order. Samples left over stay at the end."""
+    count, segments = order.shape
+    size = windows.shape[1] // segments
+    pieces = windows[:, : segments * size].reshape(count, segments, size)
+    mixed = pieces.gather(1, order[:, :, None].expand_as(pieces))
+    return torch.cat([mixed.flatten(1), windows[:, segments * size :]], dim=1)
+
+
+def warp(windows: Tensor, speed_changes: Tensor) -> Tensor:
+    """Run each row faster at its start and slower at its end, or the reverse."""
+    last = windows.shape[1] - 1
+    progress = torch.linspace(0, 1, last + 1)
+    positions = last * (progress + speed_changes * progress * (1 - progress))
+    before = positions.long().clamp_(max=last - 1)
+    return torch.lerp(windows.gather(1, before), windows.gather(1, before + 1), positions - before)

@@ -1,0 +1,96 @@
+"""Early warning: its model, each month's probabilities, and its held-out scores."""
+
+from functools import partial
+
+import numpy as np
+
+from grid_pipeline.arrays import State
+from grid_pipeline.lake.schema import (
+    BOOL,
+    FLOAT,
+    FLOAT32,
+    INT,
+    TEXT,
+    TIME,
+    VECTOR,
+    Column,
+    Rows,
+    Table,
+)
+from grid_pipeline.lake.step import step
+from grid_pipeline.lake.stored import Stored, WithMargin
+from grid_pipeline.settings.grid import BandSettings
+from grid_pipeline.settings.tctss import WarningSettings
+from grid_pipeline.steps.neso.sample import as_columns, measured_only, read_latest_days, seconds
+from grid_pipeline.steps.series import HOUR, read_month
+
+NESO_WARNINGS = Table(
+    Column("time", TIME, "Every fifth second whose last minute was measured and in band."),
+    Column("probability_60s", FLOAT32, "The probability of leaving the band within 60 s."),
+    Column("probability_300s", FLOAT32, "The same within 300 s."),
+    Column("is_alarm_60s", BOOL, "Whether the 60 s probability is above the alarm threshold."),
+    Column("is_alarm_300s", BOOL, "The same for 300 s."),
+)
+Optional = partial(Column, is_nullable=True)
+WARNING_SCORES = Table(
+    Column("method", TEXT, "`model`, `model_with_embeddings`, `level_rule` or `ar_forecast`."),
+    Column("horizon_s", INT, "How far ahead the warning looks."),
+    Column("moments", INT, "Moments scored, each by a model that was fitted on other days."),
+    Optional("roc_auc", FLOAT, "The area under the ROC curve."),
+    Optional("roc_auc_low", FLOAT, "The low end of its 95% interval, from resampling days."),
+    Optional("roc_auc_high", FLOAT, "The high end."),
+    Optional("average_precision", FLOAT, "The area under precision and recall."),
+    Optional("average_precision_low", FLOAT, "The low end of its 95% interval."),
+    Optional("average_precision_high", FLOAT, "The high end."),
+    Column("episodes", INT, "Excursions that began after a minute in band."),
+    Column("episodes_warned", INT, "Those with an alarm within the horizon before them."),
+    Optional("median_lead_s", FLOAT, "From the first such alarm to the excursion."),
+    Column("false_alarms_per_day", FLOAT, "Runs of alarms that no excursion followed."),
+    Optional("brier", FLOAT, "The mean squared error of the probabilities."),
+    Optional("calibration_error", FLOAT, "The mean gap between predicted and observed rates."),
+    Optional("predicted_rates", VECTOR, "The mean probability in each bin of probabilities."),
+    Optional("observed_rates", VECTOR, "How often frequency left the band, in the same bins."),
+    Optional("reason", TEXT, "Why there are no ranking scores."),
+)
+
+
+@step("model", "train", "neso_learning", is_trained=True)
+def warning_model(neso_clean: list[Stored], band: BandSettings, settings: WarningSettings) -> State:
+    """Linear models of how far frequency will go in the next 60 s and 300 s."""
+    from grid_pipeline.learning.early_warning.forecast import fit_warning
+    from grid_pipeline.learning.early_warning.moments import Moments
+
+    return fit_warning(Moments(read_latest_days(neso_clean, settings.days), 0, band), settings)
+
+
+@step(NESO_WARNINGS, "score", "neso_learning", preview="probability_300s")
+def neso_warnings(neso_clean: WithMargin, warning_model: State, band: BandSettings) -> Rows:
+    """The probability of leaving the band soon, every five seconds, from past samples only."""
+    from grid_pipeline.learning.early_warning.forecast import warn
+    from grid_pipeline.learning.early_warning.moments import Moments
+
+    series = read_month(neso_clean, 3 * HOUR)
+    moments = Moments(measured_only(neso_clean, series), seconds(series.start), band)
+    columns = {"time": series.times(moments.rows)}
+    for horizon_s, (probabilities, is_alarm) in warn(warning_model, moments).items():
+        columns[f"probability_{horizon_s}s"] = probabilities.round(5).astype(np.float32)
+        columns[f"is_alarm_{horizon_s}s"] = is_alarm
+    return columns
+
+
+@step(WARNING_SCORES, "train", "neso_learning", is_trained=True)
+def warning_scores(
+    warning_model: Stored,
+    tctss_encoder: State | None,
+    neso_clean: list[Stored],
+    band: BandSettings,
+    settings: WarningSettings,
+) -> Rows:
+    """Early warning on held-out days, beside the level rule and an autoregressive forecast."""
+    from grid_pipeline.learning.early_warning.evaluation import evaluate_warning
+    from grid_pipeline.learning.early_warning.moments import Moments
+    from grid_pipeline.learning.tctss.encoder import embed
+
+    moments = Moments(read_latest_days(neso_clean, settings.days), 0, band)
+    embedder = partial(embed, tctss_encoder) if tctss_encoder else None
+    return as_columns(evaluate_warning(moments, settings, embedder), WARNING_SCORES)
