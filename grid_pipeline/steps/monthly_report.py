@@ -14,6 +14,8 @@ from grid_pipeline.settings.grid import BandSettings
 from grid_pipeline.steps.series import read_month
 from grid_pipeline.steps.traces import read_trace
 
+WARNED = ["time", "is_alarm_300s"]
+
 
 @step("page", "score", "reports")
 def monthly_report(
@@ -21,9 +23,13 @@ def monthly_report(
     neso_days: Annotated[list[Stored] | None, Earlier(12)],
     neso_events: pa.Table | None,
     neso_trips: pa.Table | None,
+    neso_reference: Stored | None,
+    neso_scores: Stored | None,
+    neso_warnings: Stored | None,
     pmu_clean: list[WithMargin] | None,
     pmu_events: pa.Table | None,
     pmu_event_groups: pa.Table | None,
+    pmu_event_classes: pa.Table | None,
     band: BandSettings,
     part: Part,
     notes: Notes,
@@ -37,7 +43,6 @@ def monthly_report(
     assert part.month is not None
     if not (neso_clean or pmu_clean):
         raise Absent(f"{part.month} has no data. Land some with `grid-pipeline add`.")
-    neso_reference = pmu_event_classes = None
     national = sites = None
     if neso_clean and neso_clean.stamp.notes["days"]:
         assert neso_days and neso_events is not None and neso_trips is not None
@@ -52,6 +57,7 @@ def monthly_report(
             excursions=neso_events.to_pandas(),
             trips=neso_trips.to_pandas(),
             reference=neso_reference.read().to_pandas() if neso_reference else None,
+            warnings=neso_warnings.read(WARNED).to_pandas() if neso_warnings else None,
         )
         notes |= national.now
 
@@ -61,7 +67,7 @@ def monthly_report(
             {site: clean.stamp.notes["days"] * 86_400 for site, clean in by_site.items()},
             lambda site, *span: read_trace(by_site[site], *span),
             measured=pmu_events.to_pandas(),
-            classes=read_all(pmu_event_classes).to_pandas() if pmu_event_classes else None,
+            classes=None if pmu_event_classes is None else pmu_event_classes.to_pandas(),
             groups=pmu_event_groups.to_pandas(),
         )
         notes |= {"pmu_sites": len(by_site), "pmu_events": len(pmu_events)}
@@ -73,8 +79,8 @@ def monthly_report(
         sites,
         quality + [(site, clean.stamp.notes) for site, clean in by_site.items()],
         is_simulated=is_simulated,
+        scored=neso_scores.stamp if neso_scores else None,
         has_neso=neso_clean is not None,
         coverage=neso_clean.stamp.notes["coverage"] if neso_clean else 0,
         training_months=neso_reference.stamp.notes["months"] if neso_reference else [],
-        label_source="",
     )

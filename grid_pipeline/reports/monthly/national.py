@@ -37,6 +37,7 @@ LISTED = 200
 PALE = "#b8c4d4"
 # A trip this close before an excursion is taken to be its cause.
 CAUSE = pd.Timedelta(seconds=60)
+HORIZON = pd.Timedelta(seconds=300)
 DRIFT_MEASURES = {
     "level_counts": ("Deviation from nominal", LEVELS_MHZ),
     "step_counts": ("Size of one-second steps", STEPS_MHZ),
@@ -77,6 +78,7 @@ class NationalMonth:
     excursions: pd.DataFrame
     trips: pd.DataFrame
     reference: pd.DataFrame | None
+    warnings: pd.DataFrame | None
 
     @cached_property
     def by_month(self) -> dict[str, pd.DataFrame]:
@@ -194,6 +196,12 @@ class NationalMonth:
             }
             for _, row in largest.iterrows()
         ]
+
+    def warned(self) -> int:
+        """How many excursions had an alarm in the five minutes before them."""
+        assert self.warnings is not None
+        alarms, starts = self.warnings.time[self.warnings.is_alarm_300s], self.excursions.start_time
+        return int(np.sum(alarms.searchsorted(starts) > alarms.searchsorted(starts - HORIZON)))
 
     def drift(self) -> dict[str, float]:
         return {

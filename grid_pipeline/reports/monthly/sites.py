@@ -27,6 +27,7 @@ NAMES = {
     "normal": "Normal",
     "unclassified": "Not classified",
 }
+SOURCES = {"people": "people’s labels", "planted": "simulated events planted in calm recordings"}
 COLOURS = dict(zip(NAMES, (PURPLE, BLUE, ORANGE, GREY, GREY), strict=True))
 
 
@@ -46,9 +47,9 @@ class SitesMonth:
     @cached_property
     def events(self) -> pd.DataFrame:
         """The events with their labels, and the disturbance that each is a view of."""
-        events = self.measured.assign(label="unclassified", confidence=np.nan)
+        events = self.measured.assign(label="unclassified", labelled_by=None)
         if self.classes is not None:
-            named = self.classes[["site", "start_time", "label", "confidence"]]
+            named = self.classes[["site", "start_time", "label", "confidence", "labelled_by"]]
             events = self.measured.merge(named, how="left").fillna({"label": "unclassified"})
         events = events.sort_values(["start_time", "site"], ignore_index=True)
         events = events.assign(disturbance=events.index, site_count=1)
@@ -58,6 +59,13 @@ class SitesMonth:
             ]
             events.loc[members, ["disturbance", "site_count"]] = members.min(), group.site_count
         return events
+
+    @property
+    def label_source(self) -> str | None:
+        """What the classifier learned from, or None if no event has a class."""
+        if self.classes is None or self.classes.empty:
+            return None
+        return " and ".join(SOURCES[kind] for kind in self.classes.label_source[0].split(" and "))
 
     def rows(self) -> list[dict[str, str]]:
         counts = self.events.groupby(["site", "label"]).size()
@@ -116,7 +124,7 @@ class SitesMonth:
         if event.site_count > 1:
             facts["Seen at"] = f"{event.site_count} sites"
         tag = NAMES[event.label]
-        if not np.isnan(event.confidence):
+        if event.labelled_by == "model":
             tag += f", {event.confidence:.0%}"
         trace = self.trace(event.site, event.start_time, 5 + length_s / 4, 10 + 1.25 * length_s)
         title = f"{event.site} · {moment(event.start_time)}"

@@ -13,6 +13,10 @@ from grid_pipeline.signals.drift import level_counts, step_counts
 from grid_pipeline.signals.excursions import is_outside
 from grid_pipeline.steps.series import read_days
 
+DISTRIBUTIONS = (
+    Column("level_counts", pa.list_(INT), "Seconds at each deviation: −0.3 to 0.3 Hz by 0.01."),
+    Column("step_counts", pa.list_(INT), "One-second steps of each size: 0 to 15 mHz by 1."),
+)
 NESO_DAYS = Table(
     Column("day", TIME, "Midnight at the start of a UTC day that has data."),
     Column("seconds", INT, "Seconds that have a value."),
@@ -24,8 +28,7 @@ NESO_DAYS = Table(
     Column("seconds_outside_statutory", INT, "Seconds outside the statutory limits."),
     Column("excursions", INT, "Rows of `neso_events` that start on this day."),
     Column("trips", INT, "Rows of `neso_trips` that start on this day, and not on a half hour."),
-    Column("level_counts", pa.list_(INT), "Seconds at each deviation: −0.3 to 0.3 Hz by 0.01."),
-    Column("step_counts", pa.list_(INT), "One-second steps of each size: 0 to 15 mHz by 1."),
+    *DISTRIBUTIONS,
 )
 
 

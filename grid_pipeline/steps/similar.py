@@ -1,0 +1,227 @@
+"""The past events that lie nearest to a given one, by embedding. It only reads the lake."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+
+from grid_pipeline.arrays import Floats
+from grid_pipeline.errors import GridError
+from grid_pipeline.lake.layout import Lake
+from grid_pipeline.lake.months import Time, month_of
+from grid_pipeline.lake.plan import find_stored, parts
+from grid_pipeline.lake.schema import to_matrix
+from grid_pipeline.lake.stored import Part, Stored, WithMargin
+from grid_pipeline.steps.graph import graph
+from grid_pipeline.steps.traces import read_trace
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+NEAR = np.timedelta64(60, "s")
+"""A time this close to an event means that event."""
+SAME_WITHIN = np.timedelta64(15, "s")
+INTO_TRIP = np.timedelta64(5, "s")
+
+
+@dataclass(frozen=True)
+class Event:
+    part: Part
+    kind: str
+    start: Time
+    end: Time
+    focus: Time
+    """The moment whose embedding stands for the event."""
+    embedding: Floats
+    similarity: float = 1.0
+    """The cosine between its embedding and that of the event asked about."""
+
+    @property
+    def source(self) -> str:
+        return self.part.site or "NESO"
+
+    def distance(self, time: Time) -> np.timedelta64:
+        return max(self.start - time, time - self.end, np.timedelta64(0, "s"))
+
+
+@dataclass(frozen=True)
+class Similar:
+    asked: Event
+    matches: list[Event]
+    skipped_months: list[str]
+    """Months embedded by another model, with which no comparison is possible."""
+
+    def rows(self) -> list[dict[str, str]]:
+        """The event asked about, and then its matches, nearest first."""
+        return [
+            {
+                "source": event.source,
+                "start_time": str(event.start.astype("datetime64[s]")).replace("T", " "),
+                "kind": event.kind,
+                "similarity": "asked about" if event is self.asked else f"{event.similarity:.3f}",
+            }
+            for event in (self.asked, *self.matches)
+        ]
+
+    def figure(self, lake: Lake) -> "Figure":
+        from grid_pipeline.reports.similar import similar_figure
+
+        table, span_s = (
+            ("pmu_clean", (10, 40)) if self.asked.part.site else ("neso_clean", (90, 90))
+        )
+        traces = [
+            read_trace(
+                WithMargin(**vars(_built(lake, table, event.part))), event.focus.item(), *span_s
+            )
+            for event in (self.asked, *self.matches)
+        ]
+        titles = [
+            "{source:.16} {start_time}\n{kind} ({similarity})".format(**row) for row in self.rows()
+        ]
+        return similar_figure(titles, traces, is_simulated=lake.is_simulated)
+
+
+def find_similar(
+    lake: Lake, time: str, *, site: str | None = None, count: int = 5, include_later: bool = False
+) -> Similar:
+    """Search NESO's excursions and trips, or the PMU events of every site.
+
+    PMU events are searched if a site is named, or if NESO's series has no window at that time.
+    """
+    moment = _parse_time(time)
+    asked = (None if site else _neso_event_at(lake, moment)) or _pmu_event_at(lake, moment, site)
+    if asked is None:
+        where = f"event at the site {site}" if site else "NESO window or PMU event"
+        raise GridError(
+            f"The lake has no embedded {where} at {moment.item():%Y-%m-%d %H:%M:%S} UTC. "
+            "Check the time against `neso_events` or `pmu_events`, and `grid-pipeline status`."
+        )
+    table, model, read = (
+        ("pmu_embeddings", "satssl_model", _pmu_events)
+        if asked.part.site
+        else ("neso_embeddings", "tctss_encoder", _neso_events)
+    )
+    checkpoint = _built(lake, table, asked.part).stamp.recipe.inputs[model]
+    matches, skipped = [], set()
+    for part in parts(lake, graph()[table]):
+        if not include_later and str(part.month) > str(asked.part.month):
+            continue
+        if stored := find_stored(lake, graph()[table], part):
+            if stored.stamp.recipe.inputs[model] != checkpoint:
+                skipped.add(str(part.month))
+                continue
+            matches += [
+                replace(event, similarity=_cosine(event.embedding, asked.embedding))
+                for event in read(lake, stored)
+                if _is_apart(event, asked) and (include_later or event.start < asked.start)
+            ]
+    matches.sort(key=lambda event: -event.similarity)
+    return Similar(asked, _one_view_each(matches, count), sorted(skipped))
+
+
+def _parse_time(text: str) -> Time:
+    try:
+        time = datetime.fromisoformat(text.strip())
+    except ValueError as error:
+        raise GridError(f"{text!r} is not a time. Write 2026-06-23T19:00:17, in UTC.") from error
+    return np.datetime64(time.astimezone(UTC).replace(tzinfo=None) if time.tzinfo else time, "us")
+
+
+def _built(lake: Lake, table: str, part: Part) -> Stored:
+    stored = find_stored(lake, graph()[table], part)
+    if stored is None:
+        raise GridError(f"{table} is not built for {part}. Use `grid-pipeline run`.")
+    return stored
+
+
+def _neso_event_at(lake: Lake, time: Time) -> Event | None:
+    """The event at this time or, where there is none, the window that holds it."""
+    stored = find_stored(lake, graph()["neso_embeddings"], Part(month_of(time)))
+    if stored is None:
+        return None
+    window = _with_windows(stored, [("window", time, time, time)])
+    return _nearest(_neso_events(lake, stored), time) or _nearest(window, time)
+
+
+def _pmu_event_at(lake: Lake, time: Time, site: str | None) -> Event | None:
+    step = graph()["pmu_embeddings"]
+    months = sorted({month_of(time - NEAR), month_of(time + NEAR)})
+    wanted = [
+        part for month in months for part in parts(lake, step, month) if site in (None, part.site)
+    ]
+    found = filter(None, (find_stored(lake, step, part) for part in wanted))
+    return _nearest([event for stored in found for event in _pmu_events(lake, stored)], time)
+
+
+def _neso_events(lake: Lake, embeddings: Stored) -> list[Event]:
+    """The month's excursions, at their extremes, and its trips that stay inside the band."""
+    excursions = _built(lake, "neso_events", embeddings.part).read()
+    trips = _built(lake, "neso_trips", embeddings.part).read()
+    spans = [
+        (f"{direction} excursion to {extreme_hz:.3f} Hz", start, end, extreme)
+        for direction, extreme_hz, start, end, extreme in _rows(
+            excursions, "direction", "extreme_hz", "start_time", "end_time", "extreme_time"
+        )
+    ]
+    spans += [
+        (f"step of {size_hz:+.3f} Hz", start, end, start + INTO_TRIP)
+        for size_hz, start, end, leaves_band in _rows(
+            trips, "size_hz", "start_time", "end_time", "leaves_band"
+        )
+        if not leaves_band
+    ]
+    return _with_windows(embeddings, spans)
+
+
+def _with_windows(embeddings: Stored, spans: list[tuple[str, Time, Time, Time]]) -> list[Event]:
+    """Give each span the embedding of the window that starts last before its focus."""
+    windows = embeddings.read(["start_time", "embedding"])
+    starts, vectors = windows["start_time"].to_numpy(), to_matrix(windows["embedding"])
+    stride = np.diff(starts).min() if len(starts) > 1 else NEAR
+    events = []
+    for kind, start, end, focus in spans:
+        index = np.searchsorted(starts, focus, side="right") - 1
+        if index >= 0 and focus - starts[index] < stride:
+            events.append(Event(embeddings.part, kind, start, end, focus, vectors[index].copy()))
+    return events
+
+
+def _pmu_events(lake: Lake, embeddings: Stored) -> list[Event]:
+    rows = embeddings.read()
+    classes = _built(lake, "pmu_event_classes", embeddings.part).read()
+    labels = dict(_rows(classes, "start_time", "label"))
+    return [
+        Event(embeddings.part, labels.get(start, "event"), start, start, start, vector)
+        for start, vector in zip(
+            rows["start_time"].to_numpy(), to_matrix(rows["embedding"]), strict=True
+        )
+    ]
+
+
+def _rows(table: pa.Table, *names: str) -> Iterator[tuple]:
+    return zip(*(table[name].to_numpy() for name in names), strict=True)
+
+
+def _nearest(events: list[Event], time: Time) -> Event | None:
+    near = [event for event in events if event.distance(time) <= NEAR]
+    return min(near, key=lambda event: event.distance(time), default=None)
+
+
+def _is_apart(one: Event, other: Event) -> bool:
+    """False for two views of one disturbance: from two sites, or as a step and an excursion."""
+    return bool(max(one.start - other.end, other.start - one.end) > SAME_WITHIN)
+
+
+def _one_view_each(events: list[Event], count: int) -> list[Event]:
+    kept: list[Event] = []
+    for event in events:
+        if len(kept) < count and all(_is_apart(event, other) for other in kept):
+            kept.append(event)
+    return kept
+
+
+def _cosine(one: Floats, other: Floats) -> float:
+    return float(one @ other / (np.linalg.norm(one) * np.linalg.norm(other) or 1))
