@@ -31,7 +31,7 @@ MAX_MEMORY_S, _MIN_MEMORY_S = 240, 20
 _SPIKE_S, _BAND_MEMORY_CYCLES = 0.2, 36
 # Instruments and resamplers take a moment to settle beside a gap.
 _GAP_GUARD_S = 0.3
-_BATCH = 512
+_BATCH = 600
 
 
 @dataclass(frozen=True)

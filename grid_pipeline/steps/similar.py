@@ -73,9 +73,7 @@ class Similar:
             ("pmu_clean", (10, 40)) if self.asked.part.site else ("neso_clean", (90, 90))
         )
         traces = [
-            read_trace(
-                WithMargin(**vars(_built(lake, table, event.part))), event.focus.item(), *span_s
-            )
+            read_trace(WithMargin(**vars(_built(lake, table, event.part))), event.focus, *span_s)
             for event in (self.asked, *self.matches)
         ]
         titles = [

@@ -1,10 +1,9 @@
 """The samples around a moment, for the plots of single events."""
 
-from datetime import datetime
-
 import numpy as np
 
 from grid_pipeline.arrays import Floats
+from grid_pipeline.lake.months import Time
 from grid_pipeline.lake.stored import Stored
 from grid_pipeline.steps.series import read_series
 
@@ -12,10 +11,9 @@ SECOND = np.timedelta64(1, "s")
 
 
 def read_trace(
-    clean: Stored, time: datetime, before_s: float, after_s: float
+    clean: Stored, centre: Time, before_s: float, after_s: float
 ) -> tuple[Floats, Floats]:
-    """Seconds since a UTC time, and the frequency then."""
-    centre = np.datetime64(time.replace(tzinfo=None), "us")
+    """Seconds since `centre`, and the frequency then."""
     whole = centre.astype("datetime64[s]")
     series = read_series(clean, whole - int(before_s) * SECOND, whole + int(after_s + 1) * SECOND)
     return (

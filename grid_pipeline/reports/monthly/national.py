@@ -71,7 +71,7 @@ class NationalMonth:
     band: BandSettings
     times: np.ndarray
     frequency_hz: Floats
-    trace: Callable[[pd.Timestamp, float, float], Trace]
+    trace: Callable[[np.datetime64, float, float], Trace]
     """The samples from some seconds before a time to some seconds after it."""
     days: pd.DataFrame
     """This month's and those of the months before it."""
@@ -100,15 +100,16 @@ class NationalMonth:
     def overview(self) -> Figure:
         figure, axes = new_figure(height=3)
         axes.axhspan(self.band.low_hz, self.band.high_hz, color=GREEN, alpha=0.07, linewidth=0)
-        plot_envelope(axes, *envelope(self.times, self.frequency_hz))
-        for rows, time, label, style in (
-            (self.faults, "start_time", "Trip", {"marker": "D", "color": ORANGE, "s": 16}),
-            (self.excursions, "extreme_time", "Excursion", {"marker": "o", "color": RED, "s": 14}),
+        known = np.flatnonzero(~np.isnan(self.frequency_hz))
+        recorded = slice(known[0], known[-1] + 1)
+        plot_envelope(axes, *envelope(self.times[recorded], self.frequency_hz[recorded]))
+        faults, excursions = self.faults, self.excursions
+        for times, levels_hz, label, marker, colour in (
+            (faults.start_time, faults.extreme_hz - faults.size_hz / 2, "Trip", "D", ORANGE),
+            (excursions.extreme_time, excursions.extreme_hz, "Excursion", "o", RED),
         ):
-            if len(rows):
-                axes.scatter(
-                    rows[time], rows.extreme_hz, label=label, zorder=3, linewidth=0, **style
-                )
+            if len(times):
+                axes.plot(times, levels_hz, marker, color=colour, markersize=3.5, label=label)
                 axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, borderaxespad=0)
         low, high = axes.get_ylim()
         for limit_hz in (self.band.statutory_low_hz, self.band.statutory_high_hz):
@@ -259,7 +260,7 @@ class NationalMonth:
 
     def _figure(self, row: pd.Series, context_s: float) -> Figure:
         length_s = (row.end_time - row.start_time).total_seconds()
-        trace = self.trace(row.start_time, context_s, length_s + context_s)
+        trace = self.trace(row.start_time.to_datetime64(), context_s, length_s + context_s)
         band = self.band
         limits_hz = (band.statutory_low_hz, band.low_hz, band.high_hz, band.statutory_high_hz)
         return event_figure(trace, length_s, limits_hz)

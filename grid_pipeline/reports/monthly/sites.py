@@ -37,7 +37,7 @@ class SitesMonth:
 
     seconds: dict[str, float]
     """How long each site recorded."""
-    trace: Callable[[str, pd.Timestamp, float, float], Trace]
+    trace: Callable[[str, np.datetime64, float, float], Trace]
     """A site's samples from some seconds before a time to some seconds after it."""
     measured: pd.DataFrame
     """`pmu_events`."""
@@ -126,6 +126,7 @@ class SitesMonth:
         tag = NAMES[event.label]
         if event.labelled_by == "model":
             tag += f", {event.confidence:.0%}"
-        trace = self.trace(event.site, event.start_time, 5 + length_s / 4, 10 + 1.25 * length_s)
+        onset = event.start_time.to_datetime64()
+        trace = self.trace(event.site, onset, 5 + length_s / 4, 10 + 1.25 * length_s)
         title = f"{event.site} · {moment(event.start_time)}"
         return Card(title, tag, event_figure(trace, length_s), facts)

@@ -1,0 +1,102 @@
+import html
+import re
+
+import numpy as np
+import pytest
+from scipy.stats import ks_2samp
+
+from grid_pipeline.lake.build import build
+from grid_pipeline.lake.layout import Lake
+from grid_pipeline.reports.event_plots import duration
+from grid_pipeline.signals.drift import distance, level_counts
+from grid_pipeline.sources.simulator.sites import simulate_sites
+from grid_pipeline.steps.graph import graph
+from grid_pipeline_tests.support import add, make, wander, write_series
+
+
+def report(lake, month):
+    """The month's page, built with no model."""
+    make(lake, "neso_days", "pmu_event_groups")
+    (outcome,) = build(Lake(lake.root), graph()["monthly_report"], month)
+    return outcome.stored and outcome.stored.path.read_text("utf-8")
+
+
+def words(page):
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", "", page)).split())
+
+
+def test_the_blackouts_page_states_its_known_figures_and_credits_neso(lake, real_data):
+    add(lake, "neso", real_data / "neso/f-2019-8.zip")
+    page = report(lake, "2019-08")
+    for expected in (
+        "reached 48.787 Hz on Fri 9 Aug, 15:53:49",
+        "beyond the statutory limits for 2 min 22 s",
+        "Low, after a trip",
+        "0.151 Hz/s",
+        "Part of a month",
+        "Supported by National Energy SO Open Data",
+    ):
+        assert expected in words(page)
+    assert all(source.startswith("data:") for source in re.findall(r'src="([^"]*)', page))
+
+
+def test_a_calm_month_is_set_against_the_earlier_one(lake, tmp_path):
+    earlier = wander(1000)
+    earlier[300:400] -= 0.3
+    add(lake, "neso", write_series(tmp_path / "a.csv", "2024-01-10", earlier.round(3)))
+    add(lake, "neso", write_series(tmp_path / "b.csv", "2024-03-10", wander(600)))
+    text = words(report(lake, "2024-03"))
+    assert "In the 10 min recorded, frequency never left 49.8–50.2 Hz" in text
+    assert "earlier months: 10.00%" in text
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"), [(wander(3), "In the 3 s recorded"), (np.full(300, 49.7), "Stuck")]
+)
+def test_a_tiny_or_stuck_file_still_gets_a_page(lake, tmp_path, values, expected):
+    add(lake, "neso", write_series(tmp_path / "a.csv", "2024-01-10", values))
+    assert expected in words(report(lake, "2024-01"))
+
+
+def test_a_month_with_no_data_gets_no_page(lake):
+    assert report(lake, "2024-01") is None
+
+
+def test_a_sites_name_stays_text_on_a_page_of_pmu_data_alone(lake, tmp_path):
+    name = r"<script>$\frac$ & {{ 7 }}"
+    series, truth = simulate_sites(["a"], 1200, seed=2)
+    header = ("time", "frequency")
+    path = write_series(tmp_path / "a.csv", "2024-01-10", series["a"].round(4), "100ms", header)
+    add(lake, "pmu", path, site=name)
+    page = report(lake, "2024-01")
+    assert "<script>" not in page
+    assert name in words(page)
+    assert f"found {sum(t.label != 'normal' for t in truth)} events at 1 PMU site" in words(page)
+    assert "National Energy" not in page
+
+
+def test_the_demos_index_links_every_page_and_each_says_it_is_simulated(demo_lake):
+    index = (demo_lake.reports / "index.html").read_text("utf-8")
+    links = set(re.findall(r'<a [^>]*href="([^"]*)', index))
+    pages = {
+        path.relative_to(demo_lake.reports).as_posix() for path in demo_lake.reports.rglob("*.html")
+    }
+    assert links == pages - {"index.html"}
+    text = words((demo_lake.reports / "monthly_report/2024-02.html").read_text("utf-8"))
+    for expected in ("Simulated data", "Rise or fall", "much like them", "five-minute warning"):
+        assert expected in text
+
+
+def test_drift_is_the_kolmogorov_smirnov_distance():
+    rng = np.random.default_rng(0)
+    one, other = rng.normal(0, 0.05, 5000).round(2), rng.normal(0.02, 0.07, 3000).round(2)
+    expected = ks_2samp(one, other).statistic
+    assert distance(level_counts(one), level_counts(other)) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("seconds", "text"),
+    [(59, "59 s"), (120, "2 min"), (226, "3 min 46 s"), (4486, "1 h 15 min"), (604_800, "7 days")],
+)
+def test_lengths_of_time_are_put_in_words(seconds, text):
+    assert duration(seconds) == text
