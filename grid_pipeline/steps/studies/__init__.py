@@ -1,0 +1,1 @@
+"""The long experiments, outside the default run."""
