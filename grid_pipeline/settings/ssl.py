@@ -1,6 +1,6 @@
 """Settings of the PMU event classifier."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -31,4 +31,22 @@ class SslSettings(Section, name="ssl"):
     width: int = Field(1, ge=1, le=10, description="Widening factor of the Wide ResNet.")
     stem_stride: Literal[1, 2] = Field(
         1, description="2 halves each side of an image in the first layer, for short budgets."
+    )
+
+
+class ComparisonSettings(Section, name="ssl_comparison"):
+    """The runs of `ssl_scores`, which compares methods on people's labels."""
+
+    methods: tuple[Method, ...] = Field(
+        ("satssl", "fixmatch", "supervised", "trees"), min_length=1, description="What to compare."
+    )
+    label_fractions: tuple[Annotated[float, Field(gt=0, le=1)], ...] = Field(
+        (0.02, 0.05, 0.5), min_length=1, description="Shares of the training labels to keep."
+    )
+    seeds: int = Field(5, ge=1, le=100, description="Splits, each shared by all methods.")
+    published_seeds: int = Field(
+        1,
+        ge=0,
+        le=100,
+        description="Runs of SAT-SSL on the published 900 s images, at the largest share.",
     )

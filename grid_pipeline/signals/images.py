@@ -19,6 +19,7 @@ CHUNK = 512
 BEFORE, AFTER = 20 * RATE_HZ, 45 * RATE_HZ
 """Samples of a trace on each side of its onset: what an image shows, and room for the filters."""
 SHOWN_BEFORE, SHOWN_AFTER = 6 * RATE_HZ, 30 * RATE_HZ
+LEAST_SHOWN = 10 * RATE_HZ
 WARP_SAMPLES = 12
 BASELINE = slice(BEFORE - 20, BEFORE - 5)
 SMOOTHING_SAMPLES = (0.7, 1.4, 2.8, 5.6, 11.0, 22.0, 45.0)
@@ -67,9 +68,19 @@ def excerpts(frequency_hz: Floats, starts: Ints, length: int) -> Floats:
     return rows
 
 
-def event_traces(frequency_hz: Floats, onsets: Ints) -> Floats:
-    """The samples around each onset, which lies at index `BEFORE`."""
-    return excerpts(frequency_hz, onsets - BEFORE, BEFORE + AFTER)
+def event_traces(frequency_hz: Floats, centres: Ints, onsets: Ints | None = None) -> Floats:
+    """The samples around each centre, which lies at index `BEFORE`.
+
+    A trace ends at the next of `onsets`, so that a spike is not named after the trip that follows
+    it. By default the centres are the onsets.
+    """
+    ordered = np.append(np.sort(centres if onsets is None else onsets), np.iinfo(np.int32).max)
+    following = ordered[np.searchsorted(ordered, centres + LEAST_SHOWN)]
+    return cut_short(excerpts(frequency_hz, centres - BEFORE, BEFORE + AFTER), following - centres)
+
+
+def cut_short(traces: Floats, samples_after: Ints) -> Floats:
+    return np.where(np.arange(-BEFORE, AFTER) < samples_after[:, None], traces, np.nan)
 
 
 def _bridge_gaps(traces: Floats) -> Floats:
@@ -110,24 +121,23 @@ def trace_images(traces: Floats, ambient_hz: Floats) -> Floats:
     return images
 
 
-def event_images(frequency_hz: Floats, onsets: Ints) -> Floats:
-    """The default image of each onset, shaped (events, channels, 1, columns)."""
-    return trace_images(event_traces(frequency_hz, onsets), ambient_step_hz(frequency_hz, onsets))
+def event_images(frequency_hz: Floats, centres: Ints, onsets: Ints | None = None) -> Floats:
+    """The default image at each centre, shaped (centres, channels, 1, columns)."""
+    traces = event_traces(frequency_hz, centres, onsets)
+    return trace_images(traces, ambient_step_hz(frequency_hz, centres))
 
 
-def screen_statistics(frequency_hz: Floats, onsets: Ints) -> Floats:
-    """For the feature trees: the log of each screen filter's peak over the ambient step, within
-    5 s of each onset and in the 25 s after."""
+def screen_statistics(frequency_hz: Floats, centres: Ints) -> Floats:
+    """For the feature trees: the log of each screen filter's peak over the ambient step, from 5 s
+    before each centre to 30 s after, and in the later part of that alone."""
     cell = CELL_S * RATE_HZ
-    traces = _bridge_gaps(event_traces(frequency_hz, onsets))
+    traces = _bridge_gaps(event_traces(frequency_hz, centres))
     steps = np.diff(traces, prepend=traces[:, :1]).astype(np.float32)
     peaks = responses(steps.ravel(), rate_hz=RATE_HZ)
-    peaks = peaks.reshape(len(peaks), len(onsets), (BEFORE + AFTER) // cell)
+    peaks = peaks.reshape(len(peaks), len(centres), (BEFORE + AFTER) // cell)
     onset, end = BEFORE // cell, (BEFORE + SHOWN_AFTER) // cell
-    spans = peaks[..., onset - 1 : onset + 1], peaks[..., onset + 1 : end]
-    relative = np.vstack([span.max(axis=2) for span in spans]) / ambient_step_hz(
-        frequency_hz, onsets
-    )
+    spans = np.vstack([peaks[..., first:end].max(axis=2) for first in (onset - 1, onset + 1)])
+    relative = spans / ambient_step_hz(frequency_hz, centres)
     return np.log(relative.T + 1e-3, dtype=np.float32)
 
 

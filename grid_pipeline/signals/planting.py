@@ -4,23 +4,28 @@ The calm stretches are joined into one series, events are added to it, and the s
 it. So the examples have the site's noise, and the onsets that the screen would give real ones.
 """
 
+from functools import partial
+
 import numpy as np
 
 from grid_pipeline.arrays import Floats, Ints
 from grid_pipeline.settings.screen import ScreenSettings
 from grid_pipeline.signals.events import find_events
 from grid_pipeline.signals.images import (
+    AFTER,
+    LEAST_SHOWN,
     RATE_HZ,
     SHAPE,
     SHOWN_AFTER,
     ambient_step_hz,
+    cut_short,
     event_traces,
     trace_images,
 )
 from grid_pipeline.signals.runs import run_indices
+from grid_pipeline.sources.options import LABELS
 from grid_pipeline.sources.simulator.shapes import SIZES_HZ, event_shape, log_uniform
 
-CLASSES = ("normal", "impulse", "transient", "rise_fall")
 SLOT = 300 * RATE_HZ
 LEAD_IN = 100 * RATE_HZ
 EVENT_MARGIN = 3 * RATE_HZ
@@ -28,6 +33,10 @@ FEWEST_CALM_STEPS = 10 * RATE_HZ
 USUAL_AMBIENT_HZ = 1e-3
 """The ambient step of the grids for which the simulator's sizes are meant."""
 FAINTEST_SHARE = 0.4
+LASTING_CHANCE = 0.4
+LARGEST_LASTING_SHARE = {"impulse": 0.15, "transient": 0.4}
+EARLY_CHANCE, GAP_CHANCE = 0.3, 0.15
+EARLIEST_ONSET = 12 * RATE_HZ
 
 
 def calm_series(
@@ -54,6 +63,26 @@ def _draw_size_hz(label: str, ambient_hz: float, rng: np.random.Generator) -> fl
     return log_uniform(rng, FAINTEST_SHARE * smallest * noisiness, largest * max(noisiness, 1))
 
 
+def _draw_event(label: str, ambient_hz: float, rng: np.random.Generator) -> Floats:
+    draw = partial(event_shape, rng=rng, samples=SLOT - LEAD_IN, rate_hz=RATE_HZ)
+    size_hz = _draw_size_hz(label, ambient_hz, rng)
+    shape = draw(label, size_hz=size_hz)
+    # A fault or a switching often sheds some load too, which leaves a smaller, lasting change.
+    if label in LARGEST_LASTING_SHARE and rng.random() < LASTING_CHANCE:
+        share = rng.uniform(0.02, LARGEST_LASTING_SHARE[label])
+        shape += draw("rise_fall", size_hz=share * size_hz)
+    return shape
+
+
+def _traces_with_mishaps(series: Floats, onsets: Ints, rng: np.random.Generator) -> Floats:
+    """As with real events, some onsets are found early, and some traces end in a gap."""
+    mishap = rng.random(len(onsets))
+    early = rng.integers(EARLIEST_ONSET, size=len(onsets)) * (mishap < EARLY_CHANCE)
+    ends = rng.integers(LEAST_SHOWN, SHOWN_AFTER, len(onsets))
+    ends[mishap < 1 - GAP_CHANCE] = AFTER
+    return cut_short(event_traces(series, onsets - early), ends)
+
+
 def planted_images(
     frequency_hz: Floats,
     onsets: Ints,
@@ -63,7 +92,7 @@ def planted_images(
     seed: int,
     screen: ScreenSettings | None = None,
 ) -> tuple[Floats, Ints]:
-    """Up to `count` default images and their indices in CLASSES, from a series at 10 Hz.
+    """Up to `count` default images and their indices in LABELS, from a series at 10 Hz.
 
     `onsets` and `stops` bound its real events, which are left out. So is a planted event that
     the screen does not find.
@@ -72,14 +101,12 @@ def planted_images(
     calm = calm_series(frequency_hz, onsets, stops, slots=count, rng=rng)
     if len(calm) == 0:
         return np.empty((0, *SHAPE), np.float32), np.empty(0, int)
-    labels = np.arange(count) % len(CLASSES)
+    labels = np.arange(count) % len(LABELS)
     starts = np.arange(count) * SLOT + LEAD_IN
     ambient_hz = ambient_step_hz(calm, starts)
     steps = np.zeros((count, SLOT))
     for slot in np.flatnonzero(labels):
-        label = CLASSES[labels[slot]]
-        size_hz = _draw_size_hz(label, ambient_hz[slot], rng)
-        shape = event_shape(label, rng, samples=SLOT - LEAD_IN, rate_hz=RATE_HZ, size_hz=size_hz)
+        shape = _draw_event(LABELS[labels[slot]], ambient_hz[slot], rng)
         steps[slot, LEAD_IN:] = np.diff(shape, prepend=0)
     planted = calm + steps.cumsum()
 
@@ -88,4 +115,5 @@ def planted_images(
     is_found = first_found < starts + 2 * SHOWN_AFTER
     is_kept = np.where(labels == 0, ~is_found, is_found)
     centres = np.where(is_found, first_found, starts)[is_kept]
-    return trace_images(event_traces(planted, centres), ambient_hz[is_kept]), labels[is_kept]
+    traces = _traces_with_mishaps(planted, centres, rng)
+    return trace_images(traces, ambient_hz[is_kept]), labels[is_kept]

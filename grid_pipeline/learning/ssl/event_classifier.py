@@ -6,7 +6,7 @@ from grid_pipeline.arrays import Floats, Ints, Snapshot, State
 from grid_pipeline.learning.ssl.augment import EVENT_AUGMENTATION
 from grid_pipeline.learning.ssl.training import train
 from grid_pipeline.settings.ssl import SslSettings
-from grid_pipeline.signals.planting import CLASSES
+from grid_pipeline.sources.options import LABELS
 
 EVEN_AT_LABELS = 20
 """With this many labels from people, they and the planted examples each fill half of a batch."""
@@ -38,7 +38,7 @@ def train_event_classifier(
         images,
         labels,
         np.concatenate([events, planted[0]]),
-        classes=len(CLASSES),
+        classes=len(LABELS),
         method=settings.method,
         augmentation=EVENT_AUGMENTATION,
         settings=settings,

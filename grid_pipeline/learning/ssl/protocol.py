@@ -19,7 +19,7 @@ CURVES = ("step", "loss", "accepted_share", "thresholds", "validation_loss")
 class Examples(NamedTuple):
     """A labelled data set. `statistics` are what the feature trees see in place of the images."""
 
-    images: Floats
+    images: np.ndarray
     labels: Ints
     classes: int
     augmentation: Augmentation

@@ -111,10 +111,15 @@ def _floats(network: nn.Module) -> list[Tensor]:
     return [tensor for tensor in tensors if tensor.is_floating_point()]
 
 
+def _pixels(images: Tensor) -> Tensor:
+    """Pictures stay bytes until they are used, at a quarter of the memory."""
+    return images / 255 if images.dtype == torch.uint8 else images.float()
+
+
 def train(
-    labelled: Floats,
+    labelled: np.ndarray,
     labels: Ints,
-    unlabelled: Floats,
+    unlabelled: np.ndarray,
     *,
     classes: int,
     method: NetworkMethod,
@@ -132,8 +137,8 @@ def train(
     `label_weights` says how often each labelled image is drawn, relative to the others.
     """
     device = best_device()
-    known = torch.tensor(labelled, dtype=torch.float32, device=device)
-    pool = torch.tensor(unlabelled, dtype=torch.float32, device=device)
+    known = torch.tensor(labelled, device=device)
+    pool = torch.tensor(unlabelled, device=device)
     targets = torch.tensor(labels, dtype=torch.long, device=device)
     odds = np.ones(len(labels)) if label_weights is None else label_weights
     prior = np.bincount(labels, odds, classes) / odds.sum()
@@ -161,8 +166,8 @@ def train(
             chosen = torch.multinomial(chances, settings.batch_size, replacement=True)
             rows = torch.randperm(len(pool), device=device)
             rows = rows[: settings.batch_size * settings.unlabelled_ratio]
-            progress = step / settings.steps
-            batch = Batch(known[chosen], targets[chosen], pool[rows], rows, *augmentation, progress)
+            images = _pixels(known[chosen]), targets[chosen], _pixels(pool[rows])
+            batch = Batch(*images, rows, *augmentation, progress=step / settings.steps)
             trainer.learn(batch, step)
         if trainer.point_of(step + 1) > (point := trainer.point_of(step)):
             trainer.curves[point, -1] = _validation_loss(trainer.average, validation)
@@ -185,8 +190,9 @@ def _validation_loss(network: WideResNet, validation: tuple[Floats, Ints] | None
 def _apply(network: WideResNet, images: Floats) -> tuple[Tensor, Tensor]:
     """In float32, so that an image's class does not depend on the machine's precision."""
     device = network.head.weight.device
-    batches = torch.tensor(images, dtype=torch.float32).split(PREDICTION_BATCH)
-    logits, features = zip(*(network(batch.to(device)) for batch in batches), strict=True)
+    batches = torch.tensor(images).split(PREDICTION_BATCH)
+    outputs = (network(_pixels(batch.to(device))) for batch in batches)
+    logits, features = zip(*outputs, strict=True)
     return torch.cat(logits).cpu(), torch.cat(features).cpu()
 
 

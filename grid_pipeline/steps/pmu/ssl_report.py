@@ -1,0 +1,96 @@
+"""The event classifier's report."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from grid_pipeline.lake.months import Time
+from grid_pipeline.lake.step import step
+from grid_pipeline.lake.stored import Part, Stored, WithMargin, read_all
+from grid_pipeline.sources.options import LABELS
+from grid_pipeline.steps.series import read_series
+
+HALF_BLOCK = np.timedelta64(450, "s")
+SAMPLED_WINDOWS = 8000
+
+
+def _sampled_windows(screens: list[Stored]) -> pa.Table:
+    every = 1 + sum(stored.stamp.rows for stored in screens) // SAMPLED_WINDOWS
+    columns = ["fft_peak", "yule_walker_peak_db", "is_paper_flagged", "is_flagged"]
+    tables = (stored.read(columns) for stored in screens)
+    return pa.concat_tables([rows.take(np.arange(0, len(rows), every)) for rows in tables])
+
+
+def _site_rows(spectra: list[Stored]) -> Iterator[dict[str, Any]]:
+    """Each site's latest month."""
+    from grid_pipeline.reports.pages import number
+
+    latest = {stored.part.site: stored for stored in sorted(spectra, key=lambda s: str(s.part))}
+    for site, stored in latest.items():
+        notes = stored.stamp.notes
+        yield {
+            "Site": site,
+            "Month": stored.part.month,
+            "AR order used": notes["order"],
+            "Median order by AIC": number(notes["aic_order_median"], 0),
+            "90th percentile": number(notes["aic_order_90th_percentile"], 0),
+            "Share with white residuals": number(notes["white_share"], 2),
+        }
+
+
+def _surest(classes: pa.Table, label: str) -> tuple[str, Time] | None:
+    rows = classes.filter(classes["label"].to_numpy() == label)
+    if len(rows) == 0:
+        return None
+    row = rows[f"{label}_probability"].to_numpy().argmax()
+    return rows["site"][row].as_py(), rows["start_time"].to_numpy()[row]
+
+
+@step("page", "train", "reports", is_trained=True)
+def ssl_report(
+    satssl_model: Stored,
+    ssl_scores: pa.Table | None,
+    pmu_event_classes: list[Stored],
+    pmu_clean: list[WithMargin],
+    pmu_spectra: list[Stored],
+    pmu_screen: list[Stored],
+    is_simulated: bool,
+) -> str:
+    """What the event classifier learnt from, what it finds, and how the methods compare."""
+    from grid_pipeline.reports import ssl_report as figures
+    from grid_pipeline.reports.pages import render
+    from grid_pipeline.reports.ssl_scores import METHOD_NAMES, comparisons
+    from grid_pipeline.signals.images import event_images
+
+    classes = read_all(pmu_event_classes)
+    clean = {stored.part: stored for stored in pmu_clean}
+    examples = {}
+    for label in LABELS:
+        if surest := _surest(classes, label):
+            site, onset = surest
+            stored = clean[Part(str(onset.astype("datetime64[M]")), site)]
+            frequency_hz = read_series(stored, onset - HALF_BLOCK, onset + HALF_BLOCK).frequency_hz
+            image = event_images(frequency_hz, np.array([len(frequency_hz) // 2]))[0]
+            caption = f"{site[:20]}, {onset.item():%Y-%m-%d %H:%M:%S}"
+            examples[label] = figures.Example(caption, frequency_hz, image)
+    contoured = examples.get("transient") or next(iter(examples.values()), None)
+    counts = [
+        {"Site": site, **{label: int((rows.label == label).sum()) for label in LABELS}}
+        for site, rows in classes.to_pandas().groupby("site", observed=True)
+    ]
+    return render(
+        "ssl_report.html",
+        title="PMU event classifier",
+        is_simulated=is_simulated,
+        model=satssl_model.stamp.notes,
+        method=METHOD_NAMES[satssl_model.stamp.notes["method"]],
+        counts=counts,
+        examples=figures.class_examples(examples),
+        spectrogram=contoured and figures.spectrogram_contours(contoured),
+        screen=figures.screen_scatter(_sampled_windows(pmu_screen).to_pandas()),
+        sites=list(_site_rows(pmu_spectra)),
+        training=figures.training_curves(satssl_model.state()),
+        comparisons=comparisons(ssl_scores) if ssl_scores else [],
+    )
