@@ -20,10 +20,10 @@ REACH_S = 15
 
 # Limits are multiples of a filter's median response. Those of the shortest filters are high
 # because ordinary switching leaves small impulses in every recording.
-_STEP_LIMITS = {0.1: 11.0, 0.2: 10.0, 0.5: 3.8, 1.0: 3.5, 2.0: 4.0, 5.0: 5.6}
+_STEP_LIMITS = {0.1: 12.0, 0.2: 11.0, 0.5: 3.8, 1.0: 3.5, 2.0: 4.0, 5.0: 5.6}
 _BANDS_HZ = 0.15 * 1.35 ** np.arange(11)
 _BAND_CYCLES = 4.5
-_BAND_LIMIT, _FAST_BAND_LIMIT, _FAST_BAND_HZ = 5.5, 12.0, 1.0
+_BAND_LIMIT, _FAST_BAND_LIMIT, _FAST_BAND_HZ = 6.0, 13.0, 1.0
 # An oscillation repeats, so it stands out at a smaller amplitude than a lone step does.
 _BAND_FLOOR_SHARE = 0.2
 # Recovery from a trip takes minutes, while a spike leaves nothing behind.
