@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from grid_pipeline.lake.layout import Lake
+
 os.environ["GRID_OFFLINE"] = "1"
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("quick")
@@ -16,3 +18,8 @@ def real_data():
     if not folder:
         pytest.skip("GRID_TEST_DATA does not name the folder of real recordings")
     return Path(folder)
+
+
+@pytest.fixture
+def lake(tmp_path):
+    return Lake(tmp_path / "lake")

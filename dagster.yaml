@@ -1,0 +1,17 @@
+telemetry:
+  enabled: false
+
+# Dagster's default of ten runs at once exhausts a laptop's memory and locks its SQLite logs.
+concurrency:
+  runs:
+    max_concurrent_runs: 2
+
+# Steps report through Dagster's event log. Capturing their output would start two processes each.
+compute_logs:
+  module: dagster._core.storage.noop_compute_log_manager
+  class: NoOpComputeLogManager
+
+retention:
+  sensor:
+    purge_after_days:
+      skipped: 1

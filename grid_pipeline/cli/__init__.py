@@ -1,0 +1,22 @@
+"""The `grid-pipeline` command: it parses, calls and prints.
+
+Commands import what they need when they run, so that `--help` is instant.
+"""
+
+import click
+
+from grid_pipeline.cli import building, files, looking
+from grid_pipeline.cli.common import ClearGroup, lake_option
+
+
+@click.group(cls=ClearGroup)
+@click.version_option(package_name="grid-pipeline")
+@lake_option
+def main() -> None:
+    """Find and explain disturbances in power-grid frequency."""
+
+
+for module in (files, building, looking):
+    for value in vars(module).values():
+        if isinstance(value, click.Command):
+            main.add_command(value)

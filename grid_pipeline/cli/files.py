@@ -1,0 +1,65 @@
+"""Commands that put files in the lake and take them out."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from grid_pipeline.cli.common import fail_if_any, lake_option, open_lake
+from grid_pipeline.errors import GridError
+
+SOURCES = ("neso", "pmu", "labels", "images")
+
+
+@click.command()
+@click.argument("source", type=click.Choice(SOURCES))
+@click.argument("files", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.option("--site", help="The site's name. With several sites in a file, a prefix for them.")
+@click.option("--timezone", help="The zone of times that have none, such as Europe/Helsinki.")
+@click.option("--start", help="When second 0 was, for times counted in seconds.")
+@click.option("--time-format", help="How times are spelled, such as '%d/%m/%Y %H:%M:%S'.")
+@click.option("--time-column", help="The name of the time column.")
+@click.option("--frequency-column", help="The name of the frequency column.")
+@click.option("--site-column", help="The name of the site column.")
+@click.option("--unit", help="hz (the default), mhz, hz-deviation or mhz-deviation.")
+@click.option("--nominal", type=int, help="50 or 60: what a deviation is from.")
+@click.option(
+    "--rate", type=int, help="Rows a second, to place rows whose times are cut or bunched."
+)
+@lake_option
+def add(source: Any, files: tuple[Path, ...], **options: Any) -> None:
+    """Land files, or folders of them, after a quick look. `run` reads them in full."""
+    from grid_pipeline.sources.adding import Adder
+    from grid_pipeline.sources.options import ReadOptions
+
+    lake, faults = open_lake(), []
+    if lake.is_simulated:
+        raise GridError(f"{lake.root} holds simulated data. Name another lake with --lake.")
+    paths = [
+        path
+        for given in files
+        for path in (sorted(given.rglob("[!.]*")) if given.is_dir() else [given])
+        if not path.is_dir()
+    ]
+    with Adder(lake, source, ReadOptions.checked(options)) as adder:
+        for path in paths:
+            try:
+                click.echo(f"Landed {path.name}: {'; '.join(adder.add(path))}.")
+            except GridError as error:
+                faults.append(str(error))
+    fail_if_any(faults if paths else [f"{files[0]} holds no files."])
+    click.echo("Next: grid-pipeline run")
+
+
+@click.command()
+@click.argument("names", nargs=-1, required=True, metavar="[SOURCE] FILE...")
+@lake_option
+def remove(names: tuple[Any, ...]) -> None:
+    """Withdraw landed files. Their rows leave the tables at the next run."""
+    from grid_pipeline.sources.adding import withdraw
+
+    lake = open_lake()
+    source = names[0] if names[0] in SOURCES and names[1:] else None
+    for name in names[bool(source) :]:
+        click.echo(f"Withdrew {name}. Its bytes are kept at {withdraw(lake, name, source)}.")
+    click.echo("Next: grid-pipeline run")

@@ -1,0 +1,75 @@
+"""Commands that look at the lake."""
+
+import sys
+
+import click
+
+from grid_pipeline.cli.common import lake_option, open_lake
+from grid_pipeline.errors import GridError
+
+
+@click.command()
+@click.argument("months", required=False)
+@lake_option
+def status(months: str | None) -> None:
+    """Show each asset by month: current, stale and why, or absent."""
+    from grid_pipeline.cli.summaries import status_lines
+    from grid_pipeline.lake.months import parse_months
+
+    click.echo("\n".join(status_lines(open_lake(), parse_months(months) if months else None)))
+
+
+@click.command()
+@click.argument("query")
+@click.option("--csv", "as_csv", is_flag=True, help="Print every row, as CSV.")
+@lake_option
+def sql(query: str, as_csv: bool) -> None:
+    """Query the lake with DuckDB. Each table is a view."""
+    import duckdb
+
+    from grid_pipeline.lake.catalogue import connect, write_csv
+    from grid_pipeline.steps.graph import graph
+
+    try:
+        result = connect(open_lake(), graph().values(), query).sql(query)
+        if result is not None and as_csv:
+            write_csv(result, sys.stdout)
+        elif result is not None:
+            result.show(max_rows=100, max_width=None if sys.stdout.isatty() else 10_000)
+    except duckdb.Error as error:
+        damaged = " `grid-pipeline run` rebuilds damaged files." * (".parquet" in str(error))
+        raise GridError(f"{error}{damaged}") from None
+
+
+@click.command()
+@click.argument("time")
+@click.option("--site", help="Look among PMU events, starting from this site's.")
+@click.option("--count", default=5, show_default=True, type=click.IntRange(1, 50))
+@click.option("--later", is_flag=True, help="Look at later events too.")
+@lake_option
+def similar(time: str, site: str | None, count: int, later: bool) -> None:
+    """List the past events nearest, by embedding, to the one at TIME, and plot them."""
+    from tabulate import tabulate
+
+    from grid_pipeline.steps.similar import find_similar
+
+    lake = open_lake()
+    found = find_similar(lake, time, site=site, count=count, include_later=later)
+    click.echo(tabulate(found.rows(), "keys", disable_numparse=True))
+    if not found.matches:
+        click.echo("There is no earlier event. --later looks at later ones too.")
+    if found.skipped_months:
+        click.echo(f"Left out until the next run: {', '.join(found.skipped_months)}.")
+    with lake.writing(lake.reports / "similar.png") as file:
+        found.figure(lake).savefig(file, format="png", dpi=130)
+    click.echo(f"Plot: {lake.reports / 'similar.png'}")
+
+
+@click.command()
+@click.option("--port", default=3000, show_default=True, type=click.IntRange(1, 65535))
+@lake_option
+def ui(port: int) -> None:
+    """Start the Dagster UI and daemon, on this machine only."""
+    from grid_pipeline.orchestration.home import serve_ui
+
+    serve_ui(open_lake(), port)

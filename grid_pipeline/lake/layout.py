@@ -1,0 +1,133 @@
+"""A lake's folders, and the locks and atomic writes that every file in it goes through."""
+
+import json
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, BinaryIO, TypeVar
+
+import xxhash
+from filelock import BaseFileLock, FileLock, Timeout
+
+from grid_pipeline.errors import GridError
+from grid_pipeline.settings.file import Settings
+from grid_pipeline.settings.operations import OperationSettings
+
+FORMAT = 1
+T = TypeVar("T")
+
+
+def digest_of(value: Any) -> str:
+    """A short, stable digest of anything that JSON can hold."""
+    return xxhash.xxh3_64_hexdigest(json.dumps(value, sort_keys=True).encode())
+
+
+class Lake:
+    """An open lake. It reads its settings and lists its files once, so open one for each run."""
+
+    def __init__(self, root: Path | str, *, is_simulated: bool = False) -> None:
+        """Open the lake at `root`. `is_simulated` applies only if that creates it."""
+        self.root = Path(root).expanduser().resolve()
+        self.landing = self.root / "landing"
+        self.tables = self.root / "tables"
+        self.models = self.root / "models"
+        self.reports = self.root / "reports"
+        self.cache = self.root / "cache"
+        self._work = self.cache / "work"
+        self._memory: dict[str, Any] = {}
+        self.is_simulated = self._identify(is_simulated)
+        self.settings = Settings(self.root / "settings.toml")
+        told = os.environ.get("OMP_NUM_THREADS", "")
+        cores = max(1, int(told)) if told.isdecimal() else os.cpu_count() or 1
+        self.threads = min(self.settings[OperationSettings].threads, cores)
+
+    def _identify(self, is_simulated: bool) -> bool:
+        path = self.root / "lake.json"
+        if not path.exists():
+            self.write_json(path, {"format": FORMAT, "is_simulated": is_simulated})
+        identity = read_json(path)
+        if not isinstance(identity, dict) or not isinstance(identity.get("format"), int):
+            raise GridError(f"{path} does not state a lake format. Restore it from a backup.")
+        if identity["format"] > FORMAT:
+            raise GridError(
+                f"The lake {self.root} has format {identity['format']}, and this version reads "
+                f"format {FORMAT}. Upgrade grid-pipeline."
+            )
+        return bool(identity.get("is_simulated"))
+
+    def remember(self, key: str, compute: Callable[[], T]) -> T:
+        if key not in self._memory:
+            self._memory[key] = compute()
+        return self._memory[key]
+
+    def forget(self) -> None:
+        self._memory.clear()
+
+    def lock(self, path: Path) -> BaseFileLock:
+        """The right to write `path`. It is re-entrant, and dies with its process."""
+        return _lock(self._work / digest_of(path.relative_to(self.root).as_posix()))
+
+    @contextmanager
+    def scratch(self, path: Path) -> Iterator[Path]:
+        """A temporary file that belongs to whoever holds the lock of `path`."""
+        lock = self.lock(path)
+        with lock:
+            scratch = Path(lock.lock_file).with_suffix(".tmp")
+            try:
+                yield scratch
+            finally:
+                scratch.unlink(missing_ok=True)
+
+    @contextmanager
+    def writing(self, path: Path) -> Iterator[BinaryIO]:
+        """A file that takes the place of `path`, whole and synced, if the block ends well."""
+        with self.scratch(path) as scratch:
+            with scratch.open("wb") as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            path.parent.mkdir(parents=True, exist_ok=True)
+            scratch.replace(path)
+            _sync_folder(path.parent)
+
+    def write_json(self, path: Path, value: Any) -> None:
+        with self.writing(path) as file:
+            file.write(json.dumps(value, indent=1).encode())
+
+    def change_setting(self, section: str, name: str, value: Any) -> None:
+        """Write one value to settings.toml, keeping the user's comments and layout."""
+        import tomlkit
+
+        path = self.root / "settings.toml"
+        with self.writing(path) as file:
+            document = tomlkit.parse(path.read_text("utf-8-sig") if path.exists() else "")
+            document.setdefault(section, {})[name] = value
+            file.write(tomlkit.dumps(document).encode())
+
+    def sweep(self) -> None:
+        """Delete the half-written files of dead processes."""
+        for scratch in self._work.glob("*.tmp"):
+            with suppress(Timeout), _lock(scratch).acquire(blocking=False):
+                scratch.unlink(missing_ok=True)
+
+
+def read_json(path: Path) -> Any:
+    """What the file holds, or None if it is absent or damaged."""
+    try:
+        return json.loads(path.read_bytes())
+    except (FileNotFoundError, ValueError):
+        return None
+
+
+def _lock(scratch: Path) -> BaseFileLock:
+    return FileLock(scratch.with_suffix(".lock"), is_singleton=True)
+
+
+def _sync_folder(folder: Path) -> None:
+    if os.name == "posix":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

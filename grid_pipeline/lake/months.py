@@ -1,0 +1,40 @@
+"""UTC months, written 2025-01, and the times in them."""
+
+import re
+
+import numpy as np
+
+from grid_pipeline.errors import GridError
+
+Time = np.datetime64
+MONTH = r"(?:19|20)\d\d-(?:0[1-9]|1[0-2])"
+
+
+def month_of(time: Time) -> str:
+    return str(time.astype("datetime64[M]"))
+
+
+def shift_month(month: str, by: int) -> str:
+    return str(np.datetime64(month, "M") + by)
+
+
+def month_bounds(month: str) -> tuple[Time, Time]:
+    """The half-open span of a month."""
+    return np.datetime64(month, "us"), np.datetime64(shift_month(month, 1), "us")
+
+
+def month_range(first: str, last: str) -> list[str]:
+    return [str(month) for month in np.arange(first, shift_month(last, 1), dtype="datetime64[M]")]
+
+
+def this_month() -> str:
+    return month_of(np.datetime64("now"))
+
+
+def parse_months(text: str) -> list[str]:
+    """The months of `2025-01` or `2025-01:2025-06`."""
+    match = re.fullmatch(f"({MONTH})(?::({MONTH}))?", text)
+    months = month_range(match[1], match[2] or match[1]) if match else []
+    if not months:
+        raise GridError(f"{text!r} names no months. Write 2025-01, or 2025-01:2025-06.")
+    return months

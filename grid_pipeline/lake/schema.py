@@ -1,0 +1,82 @@
+"""Table schemas. One declaration yields the writer's check, the UI's columns and the docs."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+TIME = pa.timestamp("us", tz="UTC")
+TEXT = pa.string()
+CATEGORY = pa.dictionary(pa.int8(), pa.string())
+"""Text with few distinct values. It is plain text in the file."""
+FLOAT = pa.float64()
+FLOAT32 = pa.float32()
+INT = pa.int64()
+BOOL = pa.bool_()
+VECTOR = pa.list_(pa.float32())
+
+Rows = pa.Table | Mapping[str, Any]
+"""Columns by name: arrays, lists or constants. NaN becomes null, and a matrix a list column."""
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    type: pa.DataType
+    description: str
+    is_nullable: bool = False
+
+
+SITE = Column("site", CATEGORY, "The PMU site.")
+
+
+class Table:
+    """A table's columns. Its first TIME column, if it has one, places a row in its month."""
+
+    def __init__(self, *columns: Column, margin: np.timedelta64 | None = None) -> None:
+        self.columns = columns
+        self.margin = margin
+        self.time = next((column.name for column in columns if column.type == TIME), None)
+
+    @cached_property
+    def schema(self) -> pa.Schema:
+        return pa.schema(pa.field(c.name, c.type, c.is_nullable) for c in self.columns)
+
+    def conform(self, rows: Rows, site: str | None = None) -> pa.Table:
+        """The rows in this schema, or a ValueError that says how they depart from it."""
+        names = rows.column_names if isinstance(rows, pa.Table) else list(rows)
+        given = {name: rows[name] for name in names} | ({} if site is None else {"site": site})
+        if set(given) != set(self.schema.names):
+            raise ValueError(f"Expected the columns {self.schema.names}, not {list(given)}.")
+        length = next((len(values) for values in given.values() if not _is_constant(values)), 1)
+        arrays = [_array(given[column.name], column, length) for column in self.columns]
+        return pa.Table.from_arrays(arrays, schema=self.schema)
+
+
+def _is_constant(values: Any) -> bool:
+    return values is None or np.isscalar(values)
+
+
+def _array(values: Any, column: Column, length: int) -> pa.Array:
+    if _is_constant(values):
+        one = _array([values], column, 1)
+        return one.take(np.zeros(length, np.int8))
+    if isinstance(values, pa.ChunkedArray):
+        values = values.combine_chunks()
+    if isinstance(values, np.ndarray) and values.ndim > 1:
+        offsets = np.arange(len(values) + 1, dtype=np.int32) * np.prod(values.shape[1:])
+        values = pa.ListArray.from_arrays(offsets, values.ravel())
+    if not isinstance(values, pa.Array):
+        values = pa.array(values, from_pandas=True) if len(values) else pa.array([], column.type)
+    if values.null_count and not column.is_nullable:
+        raise ValueError(f"The column {column.name} holds nulls.")
+    return values.cast(column.type)
+
+
+def to_matrix(column: pa.ChunkedArray) -> np.ndarray:
+    """A list column whose rows are equally long, as a matrix."""
+    values = column.combine_chunks().flatten().to_numpy(zero_copy_only=False)
+    return values.reshape(len(column), -1 if len(column) else 0)

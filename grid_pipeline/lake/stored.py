@@ -1,0 +1,121 @@
+"""Reading what a step has published."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pydantic import BaseModel
+
+from grid_pipeline.arrays import State
+from grid_pipeline.errors import GridError
+from grid_pipeline.lake.files import Stamp, read_state
+from grid_pipeline.lake.months import Time
+from grid_pipeline.lake.schema import Table
+
+
+@dataclass(frozen=True)
+class Part:
+    """One file's share of an asset: a month, a site's month, a run of a study, or the whole."""
+
+    month: str | None = None
+    site: str | None = None
+    run: BaseModel | None = None
+
+    def __str__(self) -> str:
+        return " ".join(str(name) for name in (self.month, self.site, self.run) if name is not None)
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A published file. `until` hides later rows, so that they can be held out from a model."""
+
+    path: Path
+    stamp: Stamp
+    part: Part
+    table: Table | None
+    margin_path: Path | None = None
+    until: Time | None = None
+
+    def read(
+        self,
+        columns: Sequence[str] | None = None,
+        start: Time | None = None,
+        stop: Time | None = None,
+    ) -> pa.Table:
+        """The rows from `start` up to `stop`. Only the row groups that hold them are read."""
+        assert self.table is not None
+        if self.until is not None and self.table.time:
+            stop = self.until if stop is None else min(stop, self.until)
+        return self._read(self.table.time or "", columns, start, stop)
+
+    def _read(
+        self, time: str, columns: Sequence[str] | None, start: Time | None, stop: Time | None
+    ) -> pa.Table:
+        return read_rows(self.path, time, columns, start, stop)
+
+    def state(self) -> State:
+        return read_state(self.path)
+
+
+class WithMargin(Stored):
+    """A month's file, read together with the rows just before and after the month."""
+
+    def _read(
+        self, time: str, columns: Sequence[str] | None, start: Time | None, stop: Time | None
+    ) -> pa.Table:
+        assert self.margin_path is not None and self.part.month is not None
+        edge = np.datetime64(self.part.month, "us")
+        before = (start, edge if stop is None else min(stop, edge))
+        after = (edge if start is None else max(start, edge), stop)
+        return pa.concat_tables(
+            [
+                read_rows(self.margin_path, time, columns, *before),
+                read_rows(self.path, time, columns, start, stop),
+                read_rows(self.margin_path, time, columns, *after),
+            ]
+        )
+
+
+def read_all(parts: Iterable[Stored], columns: Sequence[str] | None = None) -> pa.Table:
+    return pa.concat_tables([stored.read(columns) for stored in parts])
+
+
+def read_rows(
+    path: Path, time: str, columns: Sequence[str] | None, start: Time | None, stop: Time | None
+) -> pa.Table:
+    try:
+        with pq.ParquetFile(path, page_checksum_verification=True) as file:
+            names = list(columns or file.schema_arrow.names)
+            if start is None and stop is None:
+                return file.read(names)
+            index = [column.path for column in file.schema].index(time)
+            spans = [
+                file.metadata.row_group(group).column(index).statistics
+                for group in range(file.num_row_groups)
+            ]
+            groups = [
+                group
+                for group, span in enumerate(spans)
+                if (start is None or np.datetime64(span.max_raw, "us") >= start)
+                and (stop is None or np.datetime64(span.min_raw, "us") < stop)
+            ]
+            rows = file.read_row_groups(groups, list({time, *names}))
+    except (OSError, pa.ArrowInvalid) as error:
+        raise GridError(f"{path} cannot be read ({error}). Delete it and run again.") from error
+    return between(rows, time, start, stop).select(names)
+
+
+def between(rows: pa.Table, time: str, start: Time | None, stop: Time | None) -> pa.Table:
+    """The rows in a half-open span, with no copy where they lie together."""
+    times = rows[time].to_numpy().view(np.int64)
+    inside = np.ones(len(rows), bool)
+    if start is not None:
+        inside &= times >= start.astype("datetime64[us]").astype(np.int64)
+    if stop is not None:
+        inside &= times < stop.astype("datetime64[us]").astype(np.int64)
+    count = int(np.count_nonzero(inside))
+    first = int(inside.argmax()) if count else 0
+    return rows.slice(first, count) if inside[first : first + count].all() else rows.filter(inside)

@@ -1,0 +1,52 @@
+"""Posts to the user's webhook. A webhook that is down never fails a run."""
+
+import logging
+from typing import Any
+
+import httpx
+
+from grid_pipeline.errors import GridError
+from grid_pipeline.lake.layout import Lake
+from grid_pipeline.lake.plan import find_stored, parts
+from grid_pipeline.settings.operations import OperationSettings
+from grid_pipeline.sources.network import client
+from grid_pipeline.steps.neso.excursions import neso_events
+
+
+def _post(lake: Lake, event: str, text: str, **details: Any) -> bool:
+    url = lake.settings[OperationSettings].webhook_url
+    if not url:
+        return False
+    body = {"event": event, "text": "(Simulated data) " * lake.is_simulated + text, **details}
+    try:
+        with client(10) as http:
+            http.post(url, json=body).raise_for_status()
+    except (httpx.HTTPError, GridError) as error:
+        # The error's own text would put the webhook's secret address in the log.
+        logging.getLogger(__name__).warning("The webhook failed: %s", type(error).__name__)
+        return False
+    return True
+
+
+def post_failure(lake: Lake, what: str, message: str) -> None:
+    _post(lake, "run_failed", f"{what} failed: {message}", step=what)
+
+
+def post_excursions(lake: Lake, month: str | None = None) -> None:
+    """Announce, once each, the episodes that passed a statutory limit."""
+    if not lake.settings[OperationSettings].webhook_url:
+        return
+    for part in parts(lake, neso_events, month):
+        stored = find_stored(lake, neso_events, part)
+        for row in stored.read().to_pylist() if stored else ():
+            receipt = lake.root / "alerts" / f"{row['start_time']:%Y%m%dT%H%M%S}.json"
+            if not row["seconds_outside_statutory"] or receipt.exists():
+                continue
+            text = (
+                "Frequency reached {extreme_hz} Hz at {extreme_time:%Y-%m-%d %H:%M:%S} UTC, and "
+                "was outside the statutory limits for {seconds_outside_statutory} s."
+            ).format(**row)
+            details = {"start_time": row["start_time"].isoformat(), "extreme_hz": row["extreme_hz"]}
+            with lake.lock(receipt):
+                if not receipt.exists() and _post(lake, "statutory_excursion", text, **details):
+                    lake.write_json(receipt, text)

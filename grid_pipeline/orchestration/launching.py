@@ -1,0 +1,56 @@
+"""Launching one Dagster run from the command line, with no daemon."""
+
+from pathlib import Path
+from typing import Any
+
+import dagster as dg
+
+from grid_pipeline.lake.layout import Lake
+from grid_pipeline.orchestration.assets import add_partitions
+from grid_pipeline.orchestration.automation import bury_dead_runs
+from grid_pipeline.orchestration.home import enter
+from grid_pipeline.orchestration.names import DOWNLOAD, DOWNLOAD_TAG, LAUNCHER_TAG
+from grid_pipeline.orchestration.resource import LakeResource, broker_url
+
+
+def launch(
+    root: Path, job: str, month: str | None, assets: list[str], ops: dict[str, Any] | None = None
+) -> list[str]:
+    """Run some of a job's assets. Returns a message for each failure."""
+    lake = Lake(root)
+    home = enter(lake)
+    with lake.lock(home):  # two processes must not create the databases at once
+        instance = dg.DagsterInstance.from_config(str(home))
+    tags = {LAUNCHER_TAG: "command", DOWNLOAD_TAG: "yes" if DOWNLOAD in assets else "no"}
+    with instance:
+        bury_dead_runs(instance, lake)
+        if month:
+            add_partitions(instance, [month])
+            tags["dagster/partition"] = month
+        config = dg.RunConfig(
+            ops=ops or {},
+            loggers={"console": {"config": {"log_level": "CRITICAL"}}},
+            resources={"lake": LakeResource(root=str(root))},
+        ).to_config_dict()
+        found = dg.build_reconstructable_job("grid_pipeline.definitions", "job_named", (job,))
+        chosen = [dg.AssetKey(name) for name in assets] or None
+        options = {"run_config": config, "tags": tags, "asset_selection": chosen}
+        if broker_url():
+            result: Any = dg.execute_job(found, instance, **options)  # type: ignore[arg-type]
+        else:
+            result = found.get_definition().execute_in_process(
+                instance=instance, raise_on_error=False, **options
+            )
+    for event in result.get_asset_observation_events():
+        said = event.asset_observation_data.asset_observation
+        print(f"{said.asset_key.to_user_string()}: {said.metadata['retraining'].value}")
+    failures = [_message(event) for event in result.get_step_failure_events()]
+    return failures or [f"The {job} run failed. See `grid-pipeline ui`."] * (not result.success)
+
+
+def _message(event: dg.DagsterEvent) -> str:
+    failure = event.step_failure_data
+    if failure.user_failure_data:
+        return str(failure.user_failure_data.description)
+    error = failure.error and (failure.error.cause or failure.error)
+    return f"{event.step_key} failed unexpectedly. {error and error.to_string()}"

@@ -1,0 +1,80 @@
+"""The lake as a Dagster resource."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import dagster as dg
+import pyarrow as pa
+from filelock import BaseFileLock
+from pydantic import Field, PrivateAttr
+from threadpoolctl import threadpool_limits
+
+from grid_pipeline.errors import GridError
+from grid_pipeline.lake.layout import Lake
+from grid_pipeline.orchestration.alerts import post_failure
+from grid_pipeline.orchestration.names import LAUNCHER_TAG, LOCKED_TAG
+
+MONTHS = dg.DynamicPartitionsDefinition(name="months")
+"""The months that have landed data, or that a user or the schedule has asked for."""
+
+
+def broker_url() -> str | None:
+    return os.environ.get("GRID_BROKER_URL")
+
+
+def life_lock(lake: Lake, run_id: str) -> BaseFileLock:
+    return lake.lock(lake.root / "runs" / run_id)
+
+
+class LakeResource(dg.ConfigurableResource):
+    """The Parquet lake. Its settings.toml holds all settings."""
+
+    root: str = Field(description="The lake's folder, from GRID_LAKE.")
+    _lake: Lake | None = PrivateAttr(None)
+
+    @classmethod
+    def from_environment(cls) -> "LakeResource":
+        return cls(root=str(Path(os.environ.get("GRID_LAKE") or "data_lake").absolute()))
+
+    def open(self) -> Lake:
+        return self._lake or Lake(self.root)
+
+    @contextmanager
+    def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator["LakeResource"]:
+        if context.run is None or context.instance is None:
+            yield self
+            return
+        self._lake = lake = Lake(self.root)
+        lake.sweep()
+        tags = context.run.tags
+        if "dagster/partition" in tags and tags.get(LAUNCHER_TAG) != "command":
+            lake.threads = min(lake.threads, max(1, (os.cpu_count() or 1) // 2))  # two run at once
+        os.environ.setdefault("OMP_NUM_THREADS", str(lake.threads))  # torch reads it on import
+        # Threads that spin while they wait make training crawl on a busy machine.
+        os.environ.setdefault("GOMP_SPINCOUNT", "2000")
+        pa.set_cpu_count(lake.threads)
+        with threadpool_limits(lake.threads):
+            if broker_url():  # each step has its own worker, and none speaks for the run
+                yield self
+                return
+            with life_lock(lake, context.run.run_id):
+                context.instance.add_run_tags(context.run.run_id, {LOCKED_TAG: "yes"})
+                yield self
+
+
+@contextmanager
+def failing_clearly(lake: Lake, what: str) -> Iterator[None]:
+    """Tell the webhook of any failure, and turn those that a user can mend into one message."""
+    try:
+        yield
+    except (GridError, OSError) as error:
+        message = str(error)
+        if isinstance(error, OSError):
+            message = f"{what}: {error}. The lake is unharmed: mend that and run again."
+        post_failure(lake, what, message)
+        raise dg.Failure(message, allow_retries=False) from None
+    except Exception as error:
+        post_failure(lake, what, repr(error))
+        raise

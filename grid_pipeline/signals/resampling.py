@@ -1,0 +1,63 @@
+"""Bringing samples at any rate onto a regular grid."""
+
+from functools import cache
+from itertools import pairwise
+
+import numpy as np
+
+from grid_pipeline.arrays import Floats, Ints
+
+SECOND = 10**6
+
+
+def nearest_cell(times_us: Ints, start_us: int, rate_hz: int) -> Ints:
+    step = SECOND // rate_hz
+    return (times_us - (start_us - step // 2)) // step
+
+
+def resample(times_us: Ints, values: Floats, *, start_us: int, length: int, rate_hz: int) -> Floats:
+    """Rising samples on the grid, NaN in cells that have none.
+
+    Samples already at the grid's rate keep their values. Faster ones pass an anti-alias filter,
+    one unbroken stretch at a time, so that nothing leaks across a gap.
+    """
+    step, grid = SECOND // rate_hz, np.full(length, np.nan)
+    cells, steps = nearest_cell(times_us, start_us, rate_hz), np.diff(times_us)
+    grid[cells] = values
+    is_fast = steps < 0.9 * step
+    if not is_fast.any():
+        return grid
+    edges = np.concatenate([[0], np.flatnonzero(steps > 1.5 * step) + 1, [len(times_us)]])
+    for first, stop in pairwise(edges):
+        if stop - first < 3:
+            continue
+        # The low quantile finds the faster rate where a recorder has changed its rate.
+        frames_per_cell = step / np.quantile(
+            steps[first : stop - 1][:: (stop - first) // 4096 + 1], 0.1
+        )
+        if stop - first > 1.1 * (cells[stop - 1] - cells[first] + 1):
+            count = cells[stop - 1] - cells[first] + 1
+            factor = int(np.clip(np.round(frames_per_cell), 2, 24))
+            origin = start_us + cells[first] * step
+            fine = np.interp(
+                np.arange((count - 1) * factor + 1) * (step / factor),
+                times_us[first:stop] - origin,
+                values[first:stop],
+            )
+            grid[cells[first] : cells[first] + count] = _decimate(fine, factor)
+    return grid
+
+
+def _decimate(values: Floats, factor: int) -> Floats:
+    taps = _low_pass(factor)
+    padded = np.pad(values, len(taps) // 2, mode="edge")
+    windows = np.lib.stride_tricks.sliding_window_view(padded, len(taps))[::factor]
+    return np.round(np.einsum("ij,j->i", windows, taps), 6)
+
+
+@cache
+def _low_pass(factor: int) -> Floats:
+    """Flat to 0.3 of the output rate and 50 dB down from 0.5: 3 and 5 Hz on a 10 Hz grid."""
+    from scipy.signal import firwin  # slow to import, and most series never need it
+
+    return firwin(16 * factor + 1, 0.8 / factor)

@@ -1,0 +1,102 @@
+"""The landing folder: byte copies of the original files, each with its options beside it."""
+
+import hashlib
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import xxhash
+
+from grid_pipeline.errors import GridError
+from grid_pipeline.lake.layout import Lake, read_json
+from grid_pipeline.settings.operations import OperationSettings
+from grid_pipeline.sources.options import SOURCES, ReadOptions, Source
+
+SIDECAR = ".options.json"
+UNFINISHED = (".part", ".partial", ".tmp", ".crdownload", ".filepart")
+COPY_PREFIX = "_copy-"
+"""Starts the name of a folder that keeps a file apart from another of the same name."""
+
+
+@dataclass(frozen=True)
+class Landed:
+    """A file's bytes and its record: its options, when it was added, and where it came from."""
+
+    path: Path
+    name: str
+    source: Source
+    digest: str
+    record: dict[str, Any]
+
+    @property
+    def options(self) -> ReadOptions:
+        try:
+            return ReadOptions.checked(self.record.get("options", {}))
+        except GridError as error:
+            raise GridError(f"{self.name}{SIDECAR}: {error} Add the file again.") from None
+
+    @property
+    def plain_name(self) -> str:
+        return self.path.name if self.name.startswith(COPY_PREFIX) else self.name
+
+
+def sidecar(path: Path) -> Path:
+    return path.with_name(path.name + SIDECAR)
+
+
+def hash_file(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
+
+
+def landed_paths(lake: Lake, source: Source) -> list[Path]:
+    folder = lake.landing / source
+    return sorted(
+        path
+        for path in folder.rglob("*")
+        if not path.name.endswith((SIDECAR, *UNFINISHED))
+        and not any(part.startswith((".", "~$")) for part in path.relative_to(folder).parts)
+        and path.is_file()
+    )
+
+
+def landed(lake: Lake, source: Source) -> list[Landed]:
+    """The source's files, oldest upload first. Only those that look changed are hashed again."""
+    return lake.remember(f"landed {source}", lambda: _list(lake, source))
+
+
+def _list(lake: Lake, source: Source) -> list[Landed]:
+    memo_path = lake.cache / f"hashes-{source}.json"
+    memo, seen, files = read_json(memo_path) or {}, {}, []
+    for path in landed_paths(lake, source):
+        name, stat = path.relative_to(lake.landing / source).as_posix(), path.stat()
+        looks = [stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns]
+        known = memo.get(name, [None])
+        seen[name] = known if known[:-1] == looks else [*looks, hash_file(path)]
+        record = read_record(path)
+        if record.get("digest") != seen[name][-1]:  # dropped or overwritten by hand
+            record = {"options": record.get("options", {}), "added": stat.st_mtime}
+        files.append(Landed(path, name, source, seen[name][-1], record))
+    if seen != memo:
+        lake.write_json(memo_path, seen)
+    return sorted(files, key=lambda file: (file.record.get("added", 0), file.name))
+
+
+def read_record(path: Path) -> dict[str, Any]:
+    record = read_json(sidecar(path)) if sidecar(path).exists() else {}
+    if not isinstance(record, dict):
+        raise GridError(f"{sidecar(path)} is damaged. Delete it and add the file again.")
+    return record
+
+
+def still_arriving(lake: Lake) -> list[Path]:
+    """Files dropped by hand that have changed so lately that they may still be being copied."""
+    quiet_since = time.time() - lake.settings[OperationSettings].settle_s
+    return [
+        path
+        for source in SOURCES
+        for path in landed_paths(lake, source)
+        if (stat := path.stat()).st_ctime > quiet_since
+        and read_record(path).get("bytes") != stat.st_size
+    ]

@@ -1,0 +1,18 @@
+"""What one file may hold. Anything larger is refused."""
+
+UNPACKED_BYTES = {"neso": 16 << 30, "pmu": 256 << 30, "labels": 64 << 20}
+PACKING_RATIO = 200
+"""Recordings pack about tenfold. The ratio is judged once 64 MiB have been unpacked."""
+LINE_BYTES = 128 << 10
+COLUMNS = 2000
+SITES = 2000
+SITE_NAME = 200
+SPAN_YEARS = 25
+TITLE_LINES = 100
+"""How far down the header may be."""
+YEARS = ("1990", "2100")
+"""Times outside these years are unreadable."""
+WILD_DAYS = 400
+"""A lone time this far from the middle of those around it is rejected."""
+REJECTED_SHARE = 0.05
+"""A file with more unreadable rows than this, in any stretch, is refused."""

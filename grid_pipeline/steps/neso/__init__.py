@@ -1,0 +1,1 @@
+"""The branch for NESO's 1 Hz series."""

@@ -1,0 +1,84 @@
+"""From landed PMU files to a clean 10 Hz series, a site and a day at a time."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Annotated
+
+import numpy as np
+
+from grid_pipeline.lake.files import Notes
+from grid_pipeline.lake.months import month_bounds
+from grid_pipeline.lake.schema import FLOAT, SITE, Column, Rows, Table
+from grid_pipeline.lake.step import step
+from grid_pipeline.lake.stored import Part, WithMargin
+from grid_pipeline.settings.grid import PmuCleanSettings
+from grid_pipeline.signals.cleaning import clean
+from grid_pipeline.sources.feeds import LandedRows, MonthRows
+from grid_pipeline.sources.parsed import MARGINS
+from grid_pipeline.steps.cleaning import (
+    CLEAN_CHECKS,
+    CLEAN_COLUMNS,
+    RAW_CHECKS,
+    RAW_COLUMNS,
+    CleanMonth,
+)
+from grid_pipeline.steps.series import days_between
+
+RATE_HZ = 10
+MARGIN = MARGINS["pmu"]
+CONTEXT = np.timedelta64(11, "m")
+"""Longer than any stuck run need be to count. A longer silence than this gets no rows."""
+PMU_RAW = Table(
+    SITE,
+    *RAW_COLUMNS,
+    Column("voltage", FLOAT, "Voltage magnitude, in the file's unit.", is_nullable=True),
+    Column("angle", FLOAT, "Voltage angle, in the file's unit.", is_nullable=True),
+    margin=MARGIN,
+)
+
+
+@step(PMU_RAW, "ingest", "pmu", is_per_site=True, checks=RAW_CHECKS)
+def pmu_raw(
+    rows: Annotated[MonthRows, LandedRows("pmu")], part: Part, notes: Notes
+) -> Iterator[Rows]:
+    """Each site's frames from every landed PMU file, in UTC and in order, one for each time."""
+    near = {50: 0, 60: 0}
+    for chunk in rows.chunks(notes):
+        for nominal in near:
+            near[nominal] += np.count_nonzero(np.abs(chunk["frequency_hz"][::7] - nominal) < 3)
+        yield chunk
+    notes |= {"site": part.site, "nominal_hz": max(near, key=near.__getitem__)}
+
+
+@step(
+    Table(SITE, *CLEAN_COLUMNS, margin=MARGIN),
+    "ingest",
+    "pmu",
+    is_per_site=True,
+    checks=CLEAN_CHECKS,
+    preview="frequency_hz",
+)
+def pmu_clean(
+    pmu_raw: WithMargin, settings: PmuCleanSettings, part: Part, notes: Notes
+) -> Iterator[Rows]:
+    """Each site at 10 Hz, with every sample's quality. A silence over 11 minutes has no rows."""
+    assert part.month is not None
+    nominal_hz = pmu_raw.stamp.notes["nominal_hz"]
+    month = CleanMonth(pmu_raw, RATE_HZ, nominal_hz)
+    start, stop = month_bounds(part.month)
+    for first, last in pairwise([start - MARGIN, *days_between(start, stop), stop, stop + MARGIN]):
+        raw = pmu_raw.read(["time", "frequency_hz", "voltage"], first - CONTEXT, last + CONTEXT)
+        times, frequency_hz, voltage = (column.to_numpy() for column in raw.columns)
+        silences = np.flatnonzero(np.diff(times) > CONTEXT) + 1
+        for begin, end in pairwise([0, *silences, len(times)]):
+            cleaned = clean(
+                times[begin:end].view(np.int64),
+                frequency_hz[begin:end],
+                voltage=voltage[begin:end],
+                rate_hz=RATE_HZ,
+                nominal_hz=nominal_hz,
+                max_gap_s=settings.max_gap_s,
+                stuck_s=settings.stuck_s,
+            )
+            yield from month.rows(cleaned, first, last)
+    notes |= month.notes()

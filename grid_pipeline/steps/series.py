@@ -1,0 +1,71 @@
+"""Clean tables as the regular arrays that the signal code takes."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from grid_pipeline.arrays import Floats, Ints
+from grid_pipeline.lake.months import Time, month_bounds
+from grid_pipeline.lake.stored import Stored
+
+HOUR = np.timedelta64(1, "h")
+DAY = np.timedelta64(1, "D")
+
+
+@dataclass(frozen=True)
+class Series:
+    """Frequency at a steady rate from `start`, NaN wherever there is no good sample."""
+
+    start: Time
+    rate_hz: int
+    frequency_hz: Floats
+
+    def times(self, indices: Ints) -> np.ndarray:
+        return self.start + np.asarray(indices, np.int64) * np.timedelta64(
+            10**6 // self.rate_hz, "us"
+        )
+
+    def indices(self, times: np.ndarray | Time) -> Ints:
+        return (times - self.start) // np.timedelta64(10**6 // self.rate_hz, "us")
+
+
+def read_series(clean: Stored, start: Time, stop: Time) -> Series:
+    """A span of `neso_clean` or `pmu_clean`, padded with NaN. `start` is on a whole second."""
+    rows = clean.read(["time", "frequency_hz"], start, stop)
+    rate_hz = clean.stamp.notes["rate_hz"]
+    length = int((stop - start) / np.timedelta64(1, "s") * rate_hz)
+    series = Series(start.astype("datetime64[us]"), rate_hz, np.full(length, np.nan))
+    where = slice(None) if len(rows) == length else series.indices(rows["time"].to_numpy())
+    series.frequency_hz[where] = rows["frequency_hz"].to_numpy()
+    return series
+
+
+def read_month(clean: Stored, context: np.timedelta64 = HOUR) -> Series:
+    """The whole hours that hold the month's data, and `context` either side."""
+    first, last = _hours(clean)
+    return read_series(clean, first - context, last + context)
+
+
+def read_days(clean: Stored, context: np.timedelta64 = HOUR) -> Iterator[tuple[Time, Time, Series]]:
+    """Each UTC day that holds data, as its bounds and its series with `context` either side.
+
+    Keep only the results that start within the bounds: the rest belong to a neighbouring day.
+    """
+    first, last = _hours(clean)
+    for day in days_between(first, last):
+        series = read_series(clean, max(day, first) - context, min(day + DAY, last) + context)
+        if not np.isnan(series.frequency_hz).all():
+            yield day, day + DAY, series
+
+
+def days_between(start: Time, stop: Time) -> np.ndarray:
+    """The midnights of the days that a half-open span touches."""
+    return np.arange(start.astype("datetime64[D]").astype("datetime64[us]"), stop, DAY)
+
+
+def _hours(clean: Stored) -> tuple[Time, Time]:
+    assert clean.part.month is not None
+    start, stop = month_bounds(clean.part.month)
+    first, last = (np.datetime64(clean.stamp.notes[key], "h") for key in ("first", "last"))
+    return max(first, start), min(last + HOUR, stop)

@@ -1,0 +1,54 @@
+"""Driving a lake from a test, with no Dagster."""
+
+import numpy as np
+import pandas as pd
+
+from grid_pipeline.lake.build import build
+from grid_pipeline.lake.layout import Lake
+from grid_pipeline.lake.plan import parts
+from grid_pipeline.sources.adding import Adder
+from grid_pipeline.sources.options import ReadOptions
+from grid_pipeline.steps.graph import with_inputs
+
+
+def add(lake, source, *paths, **options):
+    with Adder(Lake(lake.root), source, ReadOptions.checked(options)) as adder:
+        return [remark for path in paths for remark in adder.add(path)]
+
+
+def make(lake, *names):
+    """Build the steps and all that they need. Returns the outcomes by step."""
+    lake, outcomes = Lake(lake.root), {}
+    for step in with_inputs(names):
+        built = {path.name.removeprefix("month=") for path in step.folder(lake).glob("month=*")}
+        months = {part.month for part in parts(lake, step)} | built
+        outcomes[step.name] = [
+            outcome
+            for month in sorted(months, key=str) or [None]
+            for outcome in build(lake, step, month)
+        ]
+    return outcomes
+
+
+def read(lake, name):
+    """A table as pandas reads it unaided."""
+    return pd.read_parquet(lake.tables / name)
+
+
+def written(lake):
+    """When each table, model and page was last written."""
+    folders = (lake.tables, lake.models, lake.reports)
+    files = [path for folder in folders for path in folder.rglob("*") if path.is_file()]
+    return {path.relative_to(lake.root).as_posix(): path.stat().st_mtime_ns for path in files}
+
+
+def wander(length, seed=0, nominal=50.0):
+    """A plausible series in steps of 1 mHz, well inside the band."""
+    noise = np.random.default_rng(seed).normal(0, 0.004, length)
+    return np.round(nominal + 0.05 * np.sin(np.arange(length) / 37) + noise, 3)
+
+
+def write_series(path, start, values, step="1s", header=("dtm", "f")):
+    times = pd.date_range(start, periods=len(values), freq=step)
+    pd.DataFrame(dict(zip(header, (times, values), strict=True))).to_csv(path, index=False)
+    return path
