@@ -12,9 +12,9 @@ class EncoderSettings(Section, name="encoder"):
     batch_size: int = Field(128, ge=2, le=4096, description="Windows in a step, two views each.")
     learning_rate: float = Field(0.001, gt=0, le=1, description="Adam's step size.")
     temperature: float = Field(0.5, ge=0.05, le=10, description="Temperature of NT-Xent.")
-    noise_hz: float = Field(0.002, ge=0, le=1, description="SD of the added Gaussian noise.")
+    noise_hz: float = Field(0.001, ge=0, le=1, description="SD of the added Gaussian noise.")
     scaling: float = Field(0.1, ge=0, le=1, description="Largest relative change of amplitude.")
-    permutation: float = Field(0.1, ge=0, le=1, description="Share of views with mixed quarters.")
+    permutation: int = Field(1, ge=0, le=200, description="Places that a 3 s segment may move.")
     shift: float = Field(0.1, ge=0, le=0.5, description="Largest time shift, as a window's share.")
     warp: float = Field(0.0, ge=0, le=1, description="Largest relative change of time's speed.")
     seed: int = Field(0, ge=0, lt=2**32, description="Seed of the weights, order and views.")
@@ -58,5 +58,5 @@ class TransferSettings(Section, name="transfer"):
     """The study of an encoder that was trained elsewhere."""
 
     source_lake: str | None = Field(
-        None, description="The lake that lends its encoder. Unset, one learns a simulated week."
+        None, description="The lake that lends its encoder. Unset: a simulated series."
     )

@@ -5,7 +5,8 @@ from torch import Tensor
 
 from grid_pipeline.settings.tctss import EncoderSettings
 
-SEGMENTS = 4
+SEGMENT_LENGTH = 3
+"""Long segments would leave large steps at their joins, and teach the encoder to ignore trips."""
 
 
 def augment(windows: Tensor, settings: EncoderSettings, generator: torch.Generator) -> Tensor:
@@ -18,10 +19,10 @@ def augment(windows: Tensor, settings: EncoderSettings, generator: torch.Generat
     if settings.warp:
         windows = warp(windows, uniform(settings.warp))
     windows = shift(windows, uniform(settings.shift * length).round().long())
-    is_mixed = torch.rand(count, generator=generator) < settings.permutation
-    mixed = windows[is_mixed]
-    order = torch.rand(len(mixed), SEGMENTS, generator=generator).argsort()
-    windows[is_mixed] = permute(mixed, order)
+    if settings.permutation:
+        places = torch.arange(length // SEGMENT_LENGTH)
+        luck = torch.rand(count, len(places), generator=generator)
+        windows = permute(windows, (places + (settings.permutation + 1) * luck).argsort())
     noise = torch.randn(count, length, generator=generator).mul_(settings.noise_hz)
     return noise.addcmul_(windows, 1 + uniform(settings.scaling))
 
@@ -33,9 +34,9 @@ def shift(windows: Tensor, delays: Tensor) -> Tensor:
 
 
 def permute(windows: Tensor, order: Tensor) -> Tensor:
-    """Put each row's equal segments in the given order. Samples left over stay at the end."""
+    """Put each row's segments in the given order. Samples left over stay at the end."""
     count, segments = order.shape
-    size = windows.shape[1] // segments
+    size = SEGMENT_LENGTH
     pieces = windows[:, : segments * size].reshape(count, segments, size)
     mixed = pieces.gather(1, order[:, :, None].expand_as(pieces))
     return torch.cat([mixed.flatten(1), windows[:, segments * size :]], dim=1)
