@@ -2,11 +2,15 @@ import os
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 from grid_pipeline.lake.layout import Lake
+from grid_pipeline_tests.portal import FakePortal
+from grid_pipeline_tests.support import cli
 
 os.environ["GRID_OFFLINE"] = "1"
+os.environ["OMP_NUM_THREADS"] = "1"  # the tests already run one to a core
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("quick")
 
@@ -23,3 +27,25 @@ def real_data():
 @pytest.fixture
 def lake(tmp_path):
     return Lake(tmp_path / "lake")
+
+
+@pytest.fixture(scope="session")
+def demo_lake(tmp_path_factory):
+    """A finished demo, built once for all workers. Copy it before changing it."""
+    base = tmp_path_factory.getbasetemp()
+    root = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "demo_lake"
+    with FileLock(f"{root}.lock"):
+        if not (root / "reports" / "index.html").exists():
+            result = cli(root, "demo")
+            assert result.returncode == 0, result.stderr
+    return Lake(root)
+
+
+@pytest.fixture
+def portal(lake):
+    """A portal on loopback that the lake's settings point at. It is the lake's webhook too."""
+    with FakePortal() as server:
+        lake.change_setting("portal", "url", server.url)
+        lake.change_setting("operations", "webhook_url", f"{server.url}/hook")
+        yield server
+        server.shutdown()

@@ -1,4 +1,8 @@
-"""Driving a lake from a test, with no Dagster."""
+"""Driving a lake from a test."""
+
+import os
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -6,8 +10,10 @@ import pandas as pd
 from grid_pipeline.lake.build import build
 from grid_pipeline.lake.layout import Lake
 from grid_pipeline.lake.plan import parts
+from grid_pipeline.settings.grid import NesoClockSettings
 from grid_pipeline.sources.adding import Adder
 from grid_pipeline.sources.options import ReadOptions
+from grid_pipeline.sources.reader import Reader
 from grid_pipeline.steps.graph import with_inputs
 
 
@@ -52,3 +58,23 @@ def write_series(path, start, values, step="1s", header=("dtm", "f")):
     times = pd.date_range(start, periods=len(values), freq=step)
     pd.DataFrame(dict(zip(header, (times, values), strict=True))).to_csv(path, index=False)
     return path
+
+
+def cli(root, *arguments, **environment):
+    """Run the real command in a process of its own."""
+    command = [sys.executable, "-m", "grid_pipeline", "--lake", root, *arguments]
+    return subprocess.run(
+        list(map(str, command)), capture_output=True, text=True, env=os.environ | environment
+    )
+
+
+def read_file(path, source, **options):
+    """All that the reader finds in a file, with the rejected lines in `attrs`."""
+    reader = Reader(path, path.name, source, ReadOptions.checked(options), NesoClockSettings())
+    frames = [pd.DataFrame(batch).assign(site=site) for site, batch in reader.batches()]
+    rows = (
+        pd.concat(frames, ignore_index=True) if frames else pd.DataFrame({"time": [], "line": []})
+    )
+    rows = rows.drop(columns="line").assign(time=pd.to_datetime(rows.time, unit="us"))
+    rows.attrs["rejected"] = reader.rejected_lines
+    return rows

@@ -55,13 +55,15 @@ def demo() -> None:
     lake = Lake(root, is_simulated=True)
     if not lake.is_simulated:
         raise GridError(f"{root} is a lake for real data. Give the demo a new folder with --lake.")
+    if not (lake.root / "settings.toml").exists():
+        lake.change_setting("ssl_comparison", "seeds", 1)
     with tempfile.TemporaryDirectory() as folder:
         simulated: dict[Any, list[Path]] = write_demo(Path(folder))
         for source, paths in simulated.items():
             with Adder(lake, source, ReadOptions()) as adder:
                 for path in paths:
                     adder.add(path)
-    _build(lake, None, ())
+    _build(Lake(root), None, ())
     click.echo(f"The data is simulated. See the graph with: grid-pipeline ui --lake {root}")
 
 

@@ -52,7 +52,7 @@ def build(lake: Lake, step: Step, month: str | None = None) -> list[Outcome]:
             outcomes = list(pool.map(lambda part: build_part(lake, step, part), wanted))
     else:
         outcomes = [build_part(lake, step, part) for part in wanted]
-    if month and step.is_per_site and orphans(lake, step, month):
+    if orphans(lake, step, month):
         lake.forget()  # another run may have landed and built a site since this one looked
         for path in orphans(lake, step, month):
             _withdraw(lake, path)
@@ -62,10 +62,12 @@ def build(lake: Lake, step: Step, month: str | None = None) -> list[Outcome]:
     return outcomes
 
 
-def orphans(lake: Lake, step: Step, month: str) -> set[Path]:
-    """The month's files of sites that have left the lake."""
+def orphans(lake: Lake, step: Step, month: str | None) -> set[Path]:
+    """Files of sites that have left the lake, or of runs no longer asked for. A study keeps its."""
+    if not (step.is_per_site or step.runs) or step.stage == "study":
+        return set()
     expected = {step.path(lake, part) for part in parts(lake, step, month)}
-    return set(step.folder(lake, month).glob("site-*.parquet")) - expected
+    return set(step.folder(lake, month).glob("*.parquet")) - expected
 
 
 def build_part(lake: Lake, step: Step, part: Part) -> Outcome:

@@ -19,7 +19,7 @@ Notes = dict[str, Any]
 """Figures about one output, shown in the UI. A step that asks for them fills them in."""
 
 KEY = b"grid_pipeline"
-ROW_GROUP = 1 << 20
+ROW_GROUP = 1 << 18
 MODEL = Table(
     Column("name", TEXT, "The array's name."),
     Column("dtype", TEXT, "Its NumPy type."),

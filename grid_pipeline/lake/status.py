@@ -34,8 +34,8 @@ def survey(lake: Lake, steps: Sequence[Step], months: Collection[str] | None = N
             wanted = parts(lake, step, month) if month or not step.is_monthly else []
             for part in wanted or [Part(month)]:
                 verdicts[part] = _judge(Task(lake, step, part), found)
-            if month and orphans(lake, step, month):
-                verdicts[Part(month)] = Verdict("stale", "a site has left the lake")
+            if orphans(lake, step, month):
+                verdicts[Part(month)] = Verdict("stale", "it holds a site or run that has gone")
     return found
 
 

@@ -29,23 +29,25 @@ def resample(times_us: Ints, values: Floats, *, start_us: int, length: int, rate
         return grid
     edges = np.concatenate([[0], np.flatnonzero(steps > 1.5 * step) + 1, [len(times_us)]])
     for first, stop in pairwise(edges):
-        if stop - first < 3:
-            continue
-        # The low quantile finds the faster rate where a recorder has changed its rate.
-        frames_per_cell = step / np.quantile(
-            steps[first : stop - 1][:: (stop - first) // 4096 + 1], 0.1
-        )
-        if stop - first > 1.1 * (cells[stop - 1] - cells[first] + 1):
-            count = cells[stop - 1] - cells[first] + 1
-            factor = int(np.clip(np.round(frames_per_cell), 2, 24))
-            origin = start_us + cells[first] * step
+        count = cells[stop - 1] - cells[first] + 1
+        if stop - first > max(2, 1.1 * count):
+            factor = _fine_factor(steps[first : stop - 1] / step)
             fine = np.interp(
                 np.arange((count - 1) * factor + 1) * (step / factor),
-                times_us[first:stop] - origin,
+                times_us[first:stop] - (start_us + cells[first] * step),
                 values[first:stop],
             )
             grid[cells[first] : cells[first] + count] = _decimate(fine, factor)
     return grid
+
+
+def _fine_factor(steps_in_cells: Floats) -> int:
+    """How many points to a cell the filter works on: the frames themselves, where they fit."""
+    sample = steps_in_cells[:: len(steps_in_cells) // 4096 + 1]
+    # The shorter steps stand for the rate, in case frames are lost or the rate changes.
+    frames = 1 / sample[sample < 1.3 * np.quantile(sample, 0.1)].mean()
+    does_fit = frames > 5 or abs(frames - round(frames)) < 0.1
+    return int(np.clip(round(frames if does_fit else 4 * frames), 2, 24))
 
 
 def _decimate(values: Floats, factor: int) -> Floats:

@@ -14,7 +14,7 @@ from grid_pipeline.lake.layout import Lake, digest_of
 from grid_pipeline.lake.months import month_bounds, shift_month
 from grid_pipeline.lake.step import STEPS, Feed
 from grid_pipeline.lake.stored import Part
-from grid_pipeline.sources.clocks import DAY, micros
+from grid_pipeline.sources.clocks import HOUR, SECOND, micros
 from grid_pipeline.sources.landing import landed
 from grid_pipeline.sources.merging import by_precedence, merge
 from grid_pipeline.sources.options import Source
@@ -50,8 +50,10 @@ class MonthRows:
         """Merged rows in time order, a few million at a time. The notes count what was dropped."""
         start, stop = month_bounds(self.month)
         margin, own = MARGINS[self.source], self.files[self.month]
-        days = 31 if self.source == "neso" else 1
-        edges = [*range(micros(start), micros(stop), days * DAY), micros(stop)]
+        groups = [group for p in own for group in p.notes["groups"] if group[0] == self.site]
+        rate_hz = max(rows / (last - first + SECOND) * SECOND for _, first, last, rows in groups)
+        notes["chunk_hours"] = 31 * 24 if self.source == "neso" else 24 if rate_hz < 15 else 4
+        edges = [*range(micros(start), micros(stop), notes["chunk_hours"] * HOUR), micros(stop)]
         spans = [
             (shift_month(self.month, -1), micros(start - margin), edges[0]),
             *((self.month, *span) for span in pairwise(edges)),

@@ -45,7 +45,7 @@ def merge(files: Sequence[Parsed], site: str, start: int, stop: int, counts: Cou
 def _read(parsed: Parsed, site: str, start: int, stop: int, counts: Counter[str]) -> Batch:
     groups = [
         group
-        for group, (owner, first, last) in enumerate(parsed.notes["groups"])
+        for group, (owner, first, last, _) in enumerate(parsed.notes["groups"])
         if owner == site and first < stop and last >= start
     ]
     pieces = []

@@ -45,7 +45,7 @@ FILES_AT_ONCE = 4
 
 @dataclass(frozen=True)
 class Parsed:
-    """The notes hold `error`; or `groups`, each row group's site and span, and `slices`.
+    """The notes hold `error`; or `groups`, each row group's site, span and size, and `slices`.
 
     `slices[site][month]` has the `rows`, `first` and `last` time, and digests of all the rows
     (`whole`) and of those that neighbouring months see (`head` and `tail`).
@@ -153,9 +153,11 @@ def _rows(lake: Lake, file: Landed, table: Table, notes: Notes) -> Iterator[pa.T
         index.add(site, batch)
         for start in range(0, len(batch["time"]), ROW_GROUP):
             rows = {name: values[start : start + ROW_GROUP] for name, values in batch.items()}
-            groups.append((site, int(rows["time"].min()), int(rows["time"].max())))
+            groups.append(
+                (site, int(rows["time"].min()), int(rows["time"].max()), len(rows["time"]))
+            )
             yield table.conform(dict.fromkeys(table.schema.names) | rows)
-    span = max((last for *_, last in groups), default=0) - min((g[1] for g in groups), default=0)
+    span = max((g[2] for g in groups), default=0) - min((g[1] for g in groups), default=0)
     if span > limits.SPAN_YEARS * 365.25 * DAY:
         raise GridError(
             f"{file.name}: it spans over {limits.SPAN_YEARS} years, the limit. Split it."

@@ -22,7 +22,6 @@ from grid_pipeline.steps.cleaning import (
     RAW_COLUMNS,
     CleanMonth,
 )
-from grid_pipeline.steps.series import days_between
 
 RATE_HZ = 10
 MARGIN = MARGINS["pmu"]
@@ -66,7 +65,8 @@ def pmu_clean(
     nominal_hz = pmu_raw.stamp.notes["nominal_hz"]
     month = CleanMonth(pmu_raw, RATE_HZ, nominal_hz)
     start, stop = month_bounds(part.month)
-    for first, last in pairwise([start - MARGIN, *days_between(start, stop), stop, stop + MARGIN]):
+    edges = np.arange(start, stop, np.timedelta64(pmu_raw.stamp.notes["chunk_hours"], "h"))
+    for first, last in pairwise([start - MARGIN, *edges, stop, stop + MARGIN]):
         raw = pmu_raw.read(["time", "frequency_hz", "voltage"], first - CONTEXT, last + CONTEXT)
         times, frequency_hz, voltage = (column.to_numpy() for column in raw.columns)
         silences = np.flatnonzero(np.diff(times) > CONTEXT) + 1

@@ -1,0 +1,38 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+
+.PHONY: demo test cluster crash bench docs
+
+demo: .venv/installed  ## Simulate both sources and run the whole graph, offline
+	GRID_OFFLINE=1 $(BIN)/grid-pipeline demo --lake demo_lake
+
+test: .venv/installed-dev  ## Run every check
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/pytest -n auto --dist worksteal
+
+cluster: .venv/installed-dev  ## Backfill on Celery, with Redis, Postgres and two workers on loopback
+	$(BIN)/python -m benchmarks.cluster
+
+crash: .venv/installed-dev  ## Kill runs at 100 random moments
+	GRID_KILLS=100 $(BIN)/pytest grid_pipeline_tests/orchestration/test_crashes.py
+
+bench: .venv/installed  ## Time the pipeline beside what one would run instead
+	$(BIN)/python -m benchmarks.run $(ROWS)
+
+docs: .venv/installed  ## Write the table and settings references from the schemas
+	$(BIN)/python docs/reference.py
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) .
+	touch $@
+
+.venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) '.[dev,cluster]'
+	touch $@ .venv/installed
