@@ -18,8 +18,8 @@ from sklearn.svm import SVC
 from grid_pipeline.arrays import Bools, Floats, State
 from grid_pipeline.learning.forest import fit_forest, forest_votes
 
-MLP_PRIOR = 15
-"""With a hundred disturbances and next to no penalty, the odd one is ranked among the calmest."""
+MLP_PRIOR = 1.5
+"""Weight decay that fades as disturbances add up. Without it the odd one ranks as the calmest."""
 MIN_HARD_ROWS = 300
 MAX_RARE_ROWS = 6000
 ROWS_AT_ONCE = 8192
@@ -136,8 +136,8 @@ def svm_scores(model: State, features: Floats) -> Floats:
 
 def fit_mlp(sample: Sample, seed: int) -> State:
     """Unweighted: the published MLP is not balanced, and easy rows add nothing to its loss."""
-    rows = len(sample.labels)
-    penalty = MLP_PRIOR / max(rows, 1000) * min(rows, 200)  # scikit-learn's is for a batch of 200
+    batch_size = min(200, len(sample.labels))
+    penalty = MLP_PRIOR * batch_size / max(100, np.bincount(sample.labels).min())
     model = MLPClassifier((64, 32), alpha=penalty, learning_rate_init=0.003, random_state=seed)
     model.fit(sample.features, sample.labels)
     weights = {f"weights{layer}": array for layer, array in enumerate(model.coefs_)}

@@ -1,14 +1,21 @@
 """Early warning beside its rivals, each day scored by models that were fitted on other days."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 from sklearn.decomposition import PCA
+from tqdm import tqdm
 
 from grid_pipeline.arrays import Bools, Floats, Ints
 from grid_pipeline.errors import Absent
-from grid_pipeline.learning.early_warning.forecast import HORIZONS_S, MIN_MOMENTS, thinned
+from grid_pipeline.learning.early_warning.forecast import (
+    HORIZONS_S,
+    MIN_ALARM_PROBABILITY,
+    MIN_MOMENTS,
+    thinned,
+)
 from grid_pipeline.learning.early_warning.model import exceedance, fit_exceedance
 from grid_pipeline.learning.early_warning.moments import CALM_S, EVERY_S, SIDES, Moments
 from grid_pipeline.learning.early_warning.rivals import ar_forecast, level_rule
@@ -23,6 +30,8 @@ EMBEDDING_COMPONENTS = 8
 PROBABILISTIC = ("model", "model_with_embeddings")
 
 Embedder = Callable[[Floats], Floats]
+Method = Callable[[Ints, Ints], Floats]
+"""Fits on the first moments that it is given, and scores the second."""
 
 
 def evaluate_warning(
@@ -31,35 +40,40 @@ def evaluate_warning(
     """A row for each horizon and method. `embedder` maps minutes of deviations to embeddings."""
     folds = list(day_folds(moments.times_s))
     last_minute = moments.last_minute()
-    components = embedder and embedding_components(last_minute * moments.unit_hz, embedder)
-    rows, sooner = [], dict.fromkeys(PROBABILISTIC, np.zeros(len(moments.rows)))
+    added = {"model": np.empty((*moments.levels.shape, 0), np.float32)}
+    if embedder:
+        minutes_hz = last_minute * moments.unit_hz
+        added["model_with_embeddings"] = embedding_components(minutes_hz, embedder)
+    rows, sooner = [], dict.fromkeys(added, np.zeros(len(moments.rows)))
     for horizon_s in HORIZONS_S:
         extremes = moments.coming_extremes(horizon_s)
-        features = {"model": moments.features(horizon_s, settings.market_period_s)}
-        if components is not None:
-            features["model_with_embeddings"] = np.dstack([features["model"], components])
-        for method in (*features, "level_rule", "ar_forecast"):
+        features = moments.features(horizon_s, settings.market_period_s)
+        methods: dict[str, Method] = {
+            name: partial(model_scores, moments, extremes, np.dstack([features, more]))
+            for name, more in added.items()
+        }
+        methods["level_rule"] = partial(level_rule, moments)
+        methods["ar_forecast"] = partial(ar_forecast, last_minute, moments.limits, horizon_s)
+        for name, method in methods.items():
             scores, thresholds = np.zeros((2, len(moments.rows)))
-            for is_training, is_test in folds:
+            for is_training, is_test in tqdm(folds, name, disable=None, leave=False):
                 train = thinned(is_training & np.isfinite(extremes[0]))
-                used = np.r_[train, np.flatnonzero(is_test)]
-                levels, limits = moments.levels, moments.limits
-                if method in features:
-                    inputs = features[method]
-                    model = fit_exceedance(
-                        inputs[:, train], levels[:, train], extremes[:, train], limits
-                    )
-                    values = exceedance(model, inputs[:, used], levels[:, used], limits)
-                elif method == "level_rule":
-                    values = level_rule(levels[:, used], limits)
-                else:
-                    values = ar_forecast(last_minute[used], len(train), limits, horizon_s)
-                scores[is_test] = values[len(train) :]
-                thresholds[is_test] = np.quantile(values[: len(train)], 1 - settings.alarm_share)
-            if method in features:
-                scores = sooner[method] = np.maximum(scores, sooner[method])
-            rows.append(summarise(method, moments, horizon_s, extremes, scores, thresholds))
+                values = method(train, np.r_[train, np.flatnonzero(is_test)])
+                fitted, scores[is_test] = np.split(values, [len(train)])
+                thresholds[is_test] = np.quantile(fitted, 1 - settings.alarm_share)
+            if name in added:
+                scores = sooner[name] = np.maximum(scores, sooner[name])
+                thresholds = np.maximum(thresholds, MIN_ALARM_PROBABILITY)
+            rows.append(summarise(name, moments, horizon_s, extremes, scores, thresholds))
     return rows
+
+
+def model_scores(
+    moments: Moments, extremes: Floats, features: Floats, train: Ints, rows: Ints
+) -> Floats:
+    levels, limits = moments.levels, moments.limits
+    model = fit_exceedance(features[:, train], levels[:, train], extremes[:, train], limits)
+    return exceedance(model, features[:, rows], levels[:, rows], limits)
 
 
 def day_folds(times_s: Ints) -> Iterator[tuple[Bools, Bools]]:

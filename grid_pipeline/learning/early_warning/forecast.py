@@ -13,6 +13,8 @@ from grid_pipeline.settings.tctss import WarningSettings
 HORIZONS_S = (60, 300)
 MIN_HOURS = 6
 MIN_MOMENTS = MIN_HOURS * 3600 // EVERY_S
+MIN_ALARM_PROBABILITY = 0.005
+"""On a grid that never nears the band, even the riskiest moments deserve no alarm."""
 MAX_TRAINING_MOMENTS = 30_000
 """Neighbouring moments say nearly the same, so a longer series is thinned to about this many."""
 
@@ -29,14 +31,16 @@ def fit_warning(moments: Moments, settings: WarningSettings) -> State:
         features = moments.features(horizon_s, settings.market_period_s)[:, rows]
         model = fit_exceedance(features, moments.levels[:, rows], extremes[:, rows], moments.limits)
         fitted = exceedance(model, features, moments.levels[:, rows], moments.limits)
-        model["threshold"] = np.array(np.quantile(fitted, 1 - settings.alarm_share))
+        threshold = np.quantile(fitted, 1 - settings.alarm_share)
+        model["threshold"] = np.array(max(threshold, MIN_ALARM_PROBABILITY))
         state |= {f"{horizon_s}.{name}": array for name, array in model.items()}
     return state
 
 
 def warn(state: State, moments: Moments) -> dict[int, tuple[Floats, Bools]]:
     """For each horizon: each moment's probability of leaving the band, and whether to alarm."""
-    warnings, sooner = {}, np.zeros(len(moments.rows))
+    warnings = {}
+    sooner: Floats = np.zeros(len(moments.rows))
     for horizon_s in HORIZONS_S:
         model = part(state, f"{horizon_s}.")
         features = moments.features(horizon_s, int(state["period_s"]))

@@ -55,7 +55,7 @@ class Experiment:
         is_complete = np.isfinite(values).all(axis=1)
         labels = is_outside(values[is_complete], self.band.low_hz, self.band.high_hz).any(axis=1)
         deviations_hz = (values[is_complete] - self.band.nominal_hz).astype(np.float32)
-        return Windows(deviations_hz, labels, starts_s[is_complete])
+        return Windows(deviations_hz, np.asarray(labels), starts_s[is_complete])
 
     @cached_property
     def windows(self) -> Windows:

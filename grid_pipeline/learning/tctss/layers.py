@@ -66,7 +66,7 @@ class FirstBlock(Block):
         tap_means = taps[:-1].mean(1)
         centred = taps[:-1] - tap_means[:, None]
         weight = self.conv.weight[:, 0]
-        mean = weight @ tap_means + self.conv.bias
+        mean = weight @ tap_means + self.conv.get_parameter("bias")
         variance = (weight @ (centred @ centred.T / samples) * weight).sum(1).clamp(min=0)
         norm: Any = self.norm
         norm.running_mean.lerp_(mean.detach(), norm.momentum)
