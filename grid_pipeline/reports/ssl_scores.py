@@ -25,7 +25,7 @@ METHOD_NAMES = {
 METHOD_COLOURS = dict(zip(METHOD_NAMES, COLOURS, strict=True))
 DATASET_NAMES = {"pmu": "PMU events", "cifar10": "CIFAR-10", "svhn": "SVHN"}
 # The columns of the paper's Tables 4, 2 and 3, then its errors in percent.
-PAPER = {
+PAPER: dict[str, dict[str, tuple[Any, ...]]] = {
     "pmu": {
         "columns": tuple(f"{percent}% of labels" for percent in (2, 5, 12.5, 25, 50)),
         "satssl": (13.56, 6.15, 4.30, 3.29, 1.21),

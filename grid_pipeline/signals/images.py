@@ -9,7 +9,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from grid_pipeline.arrays import Floats, Ints
-from grid_pipeline.signals.filter_bank import CELL_S, responses
+from grid_pipeline.signals.filter_bank import CELL_S, filter_bank, responses
 from grid_pipeline.signals.spectra import spectrogram
 
 RATE_HZ = 10
@@ -129,16 +129,22 @@ def event_images(frequency_hz: Floats, centres: Ints, onsets: Ints | None = None
 
 def screen_statistics(frequency_hz: Floats, centres: Ints) -> Floats:
     """For the feature trees: the log of each screen filter's peak over the ambient step, from 5 s
-    before each centre to 30 s after, and in the later part of that alone."""
+    before each centre to 30 s after, and in the later part of that alone; then ratios of those."""
     cell = CELL_S * RATE_HZ
     traces = _bridge_gaps(event_traces(frequency_hz, centres))
     steps = np.diff(traces, prepend=traces[:, :1]).astype(np.float32)
     peaks = responses(steps.ravel(), rate_hz=RATE_HZ)
     peaks = peaks.reshape(len(peaks), len(centres), (BEFORE + AFTER) // cell)
     onset, end = BEFORE // cell, (BEFORE + SHOWN_AFTER) // cell
-    spans = np.vstack([peaks[..., first:end].max(axis=2) for first in (onset - 1, onset + 1)])
-    relative = spans / ambient_step_hz(frequency_hz, centres)
-    return np.log(relative.T + 1e-3, dtype=np.float32)
+    ambient_hz = ambient_step_hz(frequency_hz, centres)
+    whole, later = (
+        np.log(peaks[..., first:end].max(axis=2) / ambient_hz + 1e-3)
+        for first in (onset - 1, onset + 1)
+    )
+    # A tree cannot take a ratio itself, and these nearly halve its error.
+    is_band = np.array([len(one.kernels) == 2 for one in filter_bank(RATE_HZ)])
+    ratios = np.diff(whole, axis=0), whole[is_band].max(axis=0) - whole[~is_band]
+    return np.vstack([whole, later, *ratios]).T.astype(np.float32)
 
 
 def published_images(frequency_hz: Floats, block_starts: Ints) -> Floats:

@@ -22,8 +22,8 @@ def train_event_classifier(
     events: Floats,
     *,
     planted: tuple[Floats, Ints],
-    people: tuple[Floats, Ints],
     settings: SslSettings,
+    people: tuple[Floats, Ints] | None = None,
     snapshot: Snapshot | None = None,
 ) -> State:
     """Train on both kinds of (images, labels), either of which may be empty.
@@ -31,12 +31,12 @@ def train_event_classifier(
     The unlabelled pool is the images of `events` and the planted ones, which keep it even however
     few or one-sided the real events are.
     """
-    images, labels = (np.concatenate(pair) for pair in zip(people, planted, strict=True))
+    people = people or (planted[0][:0], planted[1][:0])
     counts = np.array([len(people[1]), len(planted[1])])
     share = peoples_share(counts[0])
     return train(
-        images,
-        labels,
+        np.concatenate([people[0], planted[0]]),
+        np.concatenate([people[1], planted[1]]),
         np.concatenate([events, planted[0]]),
         classes=len(LABELS),
         method=settings.method,

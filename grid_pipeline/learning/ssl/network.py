@@ -33,11 +33,11 @@ class Block(nn.Module):
 
     def forward(self, maps: Tensor) -> Tensor:
         activated = self.activation(maps)
-        return self.residual(activated) + (self.shortcut(activated) if self.shortcut else maps)
+        return self.residual(activated).add_(self.shortcut(activated) if self.shortcut else maps)
 
 
 class WideResNet(nn.Module):
-    """WRN-depth-width. Images one row high get kernels one row high, at a third of the cost."""
+    """WRN-depth-width. Images one row high get kernels one row high."""
 
     def __init__(
         self, *, channels: int, rows: int, classes: int, depth: int, width: int, stem_stride: int

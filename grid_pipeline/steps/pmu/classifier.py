@@ -65,8 +65,9 @@ def _calm_days(clean: list[Stored], since: Time | None) -> Iterator[tuple[Stored
             first, last = (np.datetime64(stored.stamp.notes[key], "h") for key in ("first", "last"))
             first = first if since is None else max(first, since.astype("datetime64[s]"))
             last = last + HOUR if stored.until is None else min(last + HOUR, stored.until)
-            days = days_between(first, last) if first < last else []
-            spans += [(stored, max(day, first), min(day + DAY, last)) for day in days]
+            if first < last:
+                days = days_between(first, last)
+                spans += [(stored, max(day, first), min(day + DAY, last)) for day in days]
         for index in _thin(len(spans), max(1, CALM_DAYS // len(sites))):
             series = read_series(*spans[index])
             if np.isfinite(series.frequency_hz).any():
