@@ -10,6 +10,7 @@ import pandas as pd
 from grid_pipeline.lake.build import build
 from grid_pipeline.lake.layout import Lake
 from grid_pipeline.lake.plan import parts
+from grid_pipeline.orchestration import running
 from grid_pipeline.settings.grid import NesoClockSettings
 from grid_pipeline.sources.adding import Adder
 from grid_pipeline.sources.options import ReadOptions
@@ -78,3 +79,10 @@ def read_file(path, source, **options):
     rows = rows.drop(columns="line").assign(time=pd.to_datetime(rows.time, unit="us"))
     rows.attrs["rejected"] = reader.rejected_lines
     return rows
+
+
+def add_and_run(root, path):
+    """The body of a process that a test may kill."""
+    if path:
+        add(Lake(root), "neso", path)
+    sys.exit(bool(running.run(root, None, ["neso_windows", "neso_events"])))

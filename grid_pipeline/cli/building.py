@@ -115,6 +115,14 @@ def retrain(models: tuple[str, ...], force: bool) -> None:
 
 
 @click.command()
+def worker() -> None:
+    """Run one Celery worker for the broker at GRID_BROKER_URL. It needs the `cluster` extra."""
+    from grid_pipeline.orchestration.worker import serve
+
+    serve()
+
+
+@click.command()
 @lake_option
 def models() -> None:
     """List the checkpoints, with a star on those in use."""

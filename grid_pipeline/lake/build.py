@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -144,7 +144,7 @@ def _load(needed: Input, found: list[Stored], until: Time | None) -> Any:
     if needed.form == State:
         return found[0].state()
     form = Stored if needed.form is pa.Table else needed.form
-    handles = [form(**vars(stored) | {"until": until}) for stored in found]
+    handles = [form(**vars(replace(stored, until=until))) for stored in found]
     if needed.form is pa.Table:
         return read_all(handles)
     return handles if needed.is_list else handles[0]

@@ -50,6 +50,6 @@ def write_csv(result: duckdb.DuckDBPyRelation, out: TextIO) -> None:
     ]
     writer = csv.writer(out, lineterminator="\n")
     writer.writerow(result.columns)
-    rows = result.project(", ".join(cells))
+    rows = result.select(", ".join(cells))
     while batch := rows.fetchmany(50_000):
         writer.writerows(batch)

@@ -152,7 +152,9 @@ class Task:
                 has_margin = needed.form.__name__ == "WithMargin"
                 margin = stored.stamp.notes["margin_digest"] if has_margin else ""
                 inputs[input_key(needed.name, stored.part)] = stored.stamp.digest + margin
-        sections = [*self.step.sections.values(), *[TrainingSettings] * self.step.is_trained]
+        sections = list(self.step.sections.values())
+        if self.step.is_trained:
+            sections.append(TrainingSettings)
         settings = {
             f"{section.section_name}.{name}": value
             for section in sections

@@ -25,11 +25,8 @@ def survey(lake: Lake, steps: Sequence[Step], months: Collection[str] | None = N
     found: Survey = {}
     for step in steps:
         verdicts = found[step.name] = {}
-        chosen = (
-            [m for m in months_of(lake, step) if months is None or m in months]
-            if step.is_monthly
-            else []
-        )
+        held = months_of(lake, step) if step.is_monthly else []
+        chosen: list[str | None] = [month for month in held if months is None or month in months]
         for month in chosen or [None]:
             wanted = parts(lake, step, month) if month or not step.is_monthly else []
             for part in wanted or [Part(month)]:

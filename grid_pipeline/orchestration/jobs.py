@@ -65,14 +65,8 @@ def retrain_job() -> None:
 
 def executor() -> dg.ExecutorDefinition:
     """Steps run in the run's own process, or with GRID_BROKER_URL on Celery workers."""
-    if not (url := broker_url()):
+    if not broker_url():
         return dg.in_process_executor
     from dagster_celery import celery_executor
 
-    # A step is safe to run twice, so the task of a worker that dies goes to another.
-    recovery = {
-        "task_acks_late": True,
-        "task_reject_on_worker_lost": True,
-        "broker_transport_options": {"visibility_timeout": 600},
-    }
-    return celery_executor.configured({"broker": url, "backend": url, "config_source": recovery})
+    return celery_executor.configured({"broker": broker_url(), "backend": broker_url()})

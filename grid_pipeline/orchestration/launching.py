@@ -36,7 +36,7 @@ def launch(
         chosen = [dg.AssetKey(name) for name in assets] or None
         options = {"run_config": config, "tags": tags, "asset_selection": chosen}
         if broker_url():
-            result: Any = dg.execute_job(found, instance, **options)  # type: ignore[arg-type]
+            result: Any = dg.execute_job(found, instance, **options)
         else:
             result = found.get_definition().execute_in_process(
                 instance=instance, raise_on_error=False, **options

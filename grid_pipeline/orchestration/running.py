@@ -12,7 +12,7 @@ from grid_pipeline.errors import GridError
 from grid_pipeline.lake.layout import Lake
 from grid_pipeline.lake.plan import parts
 from grid_pipeline.lake.status import pending, survey
-from grid_pipeline.lake.step import Step
+from grid_pipeline.lake.step import STAGES, Step
 from grid_pipeline.orchestration.names import DOWNLOAD, JOBS
 from grid_pipeline.settings.operations import OperationSettings
 from grid_pipeline.sources.parsed import files_of
@@ -41,10 +41,11 @@ def run(
     failures: list[str] = []
     with ExitStack() as stack:
         launcher = _Launcher(lake, stack)
-        for stage in ("ingest", "land", "train", "score", "publish", "study"):
+        if downloads:  # all of them first, since a month's margins come from its neighbours' files
+            failures += launcher.launch(JOBS["ingest"], {month: [DOWNLOAD] for month in downloads})
+            lake.forget()
+        for stage in STAGES:
             work = {m: list(names) for m, names in pending(lake, steps, stage, months).items()}
-            for month in downloads if stage == "ingest" else ():
-                work[month] = [DOWNLOAD, *(step.name for step in steps if step.stage == stage)]
             if work:
                 failures += launcher.launch(JOBS[stage], work)
                 lake.forget()

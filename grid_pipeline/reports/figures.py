@@ -9,6 +9,7 @@ import matplotlib.dates as mdates
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 
 from grid_pipeline.arrays import Floats
 
@@ -22,7 +23,7 @@ mpl.rcParams.update(
         "axes.edgecolor": "#9ca3af",
         "axes.formatter.useoffset": False,
         "axes.grid": True,
-        "axes.prop_cycle": mpl.rcsetup.cycler(color=COLOURS),
+        "axes.prop_cycle": cycler(color=COLOURS),
         "axes.spines.right": False,
         "axes.spines.top": False,
         "axes.titlelocation": "left",

@@ -17,7 +17,7 @@ DAY = 24 * HOUR
 
 
 def micros(time: np.datetime64 | str) -> int:
-    return int(np.datetime64(time, "us").astype(np.int64))
+    return int(np.array(time, "datetime64[us]").astype(np.int64))
 
 
 def show(time_us: int) -> str:

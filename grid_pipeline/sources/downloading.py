@@ -53,8 +53,8 @@ def download(lake: Lake, month: str) -> str:
                 new = adder.describe(
                     path, resource.name, url=resource.url, last_modified=resource.last_modified
                 )
-                if error := parse(lake, new).error:
-                    raise GridError(f"The download of {month} is not landed. {error}")
+                if fault := parse(lake, new).error:
+                    raise GridError(f"The download of {month} is not landed. {fault}")
                 adder.land(new)
     return f"Downloaded {resource.name}, uploaded at {resource.last_modified}."
 

@@ -127,7 +127,8 @@ class LandedRows(Feed):
         holders, site = self._holders(lake), part.site or ""
         if part.month is None or site not in holders.get(part.month, ()):
             raise _absent(self.source, part.month)
-        digests, files = {}, {}
+        digests: dict[str, str] = {}
+        files = {}
         for step, piece in ((0, "whole"), (-1, "tail"), (1, "head")):
             month = shift_month(part.month, step)
             held = [
@@ -150,7 +151,7 @@ def _overlapping(files: list[Parsed], site: str, month: str) -> list[str]:
     spans = np.array([[p.slices[site][month][end] for end in ("first", "last")] for p in files])
     firsts, lasts = spans.reshape(-1, 2).T
     met = np.searchsorted(np.sort(firsts), lasts, "right") - np.searchsorted(np.sort(lasts), firsts)
-    return [parsed.file.name for parsed, count in zip(files, met, strict=True) if count > 1]
+    return [files[index].file.name for index in np.flatnonzero(met > 1)]
 
 
 class LandedLabels(Feed):

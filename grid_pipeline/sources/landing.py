@@ -47,7 +47,7 @@ def sidecar(path: Path) -> Path:
 
 def hash_file(path: Path) -> str:
     with path.open("rb") as file:
-        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
 
 
 def landed_paths(lake: Lake, source: Source) -> list[Path]:
@@ -68,7 +68,8 @@ def landed(lake: Lake, source: Source) -> list[Landed]:
 
 def _list(lake: Lake, source: Source) -> list[Landed]:
     memo_path = lake.cache / f"hashes-{source}.json"
-    memo, seen, files = read_json(memo_path) or {}, {}, []
+    memo, files = read_json(memo_path) or {}, []
+    seen: dict[str, list[Any]] = {}
     for path in landed_paths(lake, source):
         name, stat = path.relative_to(lake.landing / source).as_posix(), path.stat()
         looks = [stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns]

@@ -223,8 +223,8 @@ class Reader:
             names = [str(name).strip() for name in owners.dictionary.to_pylist()]
             _check_site_count(len(names))
             masks = {}
-            for code, name in enumerate(names):
-                masks[name] = masks.get(name, False) | (keep & (codes == code))
+            for code, owner in enumerate(names):
+                masks[owner] = masks.get(owner, False) | (keep & (codes == code))
             if "" in masks and not self.options.site:
                 self._reject(
                     rows["line"][masks.pop("")], len(keep), "the row names no site. Give --site"

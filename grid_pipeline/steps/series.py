@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -26,7 +27,7 @@ class Series:
             10**6 // self.rate_hz, "us"
         )
 
-    def indices(self, times: np.ndarray | Time) -> Ints:
+    def indices(self, times: np.ndarray | Time) -> Any:
         return (times - self.start) // np.timedelta64(10**6 // self.rate_hz, "us")
 
 

@@ -7,7 +7,7 @@ from grid_pipeline.sources.simulator.national import simulate_gb
 @pytest.fixture
 def quick(lake):
     """Settings under which the models train in moments."""
-    lake.change_setting("tctss", "epochs", 1)
+    lake.change_setting("encoder", "epochs", 1)
     return lake
 
 

@@ -44,7 +44,7 @@ def pmu_raw(
     near = {50: 0, 60: 0}
     for chunk in rows.chunks(notes):
         for nominal in near:
-            near[nominal] += np.count_nonzero(np.abs(chunk["frequency_hz"][::7] - nominal) < 3)
+            near[nominal] += int(np.sum(np.abs(chunk["frequency_hz"][::7] - nominal) < 3))
         yield chunk
     notes |= {"site": part.site, "nominal_hz": max(near, key=near.__getitem__)}
 

@@ -1,0 +1,162 @@
+"""A backfill on Celery, with Redis, Postgres and two workers on loopback.
+
+Twelve simulated months are built in order, in reverse and on the workers, one of which is killed
+in the middle of a step. All three lakes must hold the same tables.
+"""
+
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import pandas as pd
+
+from grid_pipeline.lake.layout import Lake
+from grid_pipeline.lake.months import month_range, shift_month
+from grid_pipeline.orchestration.home import enter
+from grid_pipeline.sources.simulator.files import write_neso
+from grid_pipeline.sources.simulator.national import simulate_gb
+
+MONTHS = month_range("2023-01", "2023-12")
+TABLES = ("neso_raw", "neso_clean", "neso_windows", "neso_events", "neso_scores")
+COMMAND = (sys.executable, "-m", "grid_pipeline")
+
+
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def wait_until(condition: Callable[[], object], seconds: float = 300) -> None:
+    deadline = time.monotonic() + seconds
+    while not condition():
+        if time.monotonic() > deadline:
+            raise TimeoutError
+        time.sleep(0.05)
+
+
+def start(stack: ExitStack, log: Path, *command: object, **options) -> subprocess.Popen:
+    """A process that is stopped, with its children, when the stack unwinds."""
+    output = stack.enter_context(log.open("a"))
+    process = subprocess.Popen(
+        [*map(str, command)], stdout=output, stderr=output, start_new_session=True, **options
+    )
+
+    def stop() -> None:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+    stack.callback(stop)
+    return process
+
+
+def start_postgres(stack: ExitStack, folder: Path) -> str:
+    debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
+    initdb = debian[-1] if debian else Path(shutil.which("initdb") or "initdb")
+    data, port = folder / "postgres", free_port()
+    data.mkdir(mode=0o700)
+    owner = {"cwd": data}
+    if os.geteuid() == 0:  # Postgres refuses to run as root
+        folder.chmod(0o711)
+        shutil.chown(data, "nobody")
+        owner["user"] = "nobody"
+    setup = [initdb, "-D", data, "-U", "grid", "-A", "trust", "-E", "UTF8", "--no-locale", "-N"]
+    subprocess.run(setup, check=True, stdout=subprocess.DEVNULL, **owner)
+    log, server = folder / "postgres.log", initdb.with_name("postgres")
+    start(stack, log, server, "-D", data, "-p", port, "-h", "127.0.0.1", "-k", data, **owner)
+    wait_until(lambda: "ready to accept" in log.read_text())
+    return f"postgresql+psycopg2://grid@127.0.0.1:{port}/postgres"
+
+
+def start_redis(stack: ExitStack, folder: Path) -> str:
+    log, port = folder / "redis.log", free_port()
+    start(
+        stack, log, "redis-server", "--port", port, "--bind", "127.0.0.1", "--save", "", cwd=folder
+    )
+    wait_until(lambda: "Ready to accept" in log.read_text())
+    return f"redis://127.0.0.1:{port}/0"
+
+
+def new_lake(root: Path, files: list[Path]) -> Lake:
+    lake = Lake(root)
+    lake.change_setting("encoder", "epochs", 1)
+    subprocess.run(
+        [*COMMAND, "--lake", root, "add", "neso", *files], check=True, capture_output=True
+    )
+    return lake
+
+
+def simulate(folder: Path) -> list[Path]:
+    """Two hours across each month's end, with a trip 20 s before midnight."""
+    files = []
+    for seed, month in enumerate(MONTHS[:-1]):
+        (part := folder / month).mkdir()
+        start_time = pd.Timestamp(shift_month(month, 1)) - pd.Timedelta("1h")
+        series = simulate_gb(7200, seed=seed, trips_mw={3580: 2600})
+        files += write_neso(part, series, start=start_time.isoformat())
+    return files
+
+
+def build_on_workers(stack: ExitStack, folder: Path, lake: Lake) -> None:
+    with (enter(lake) / "dagster.yaml").open("a") as file:
+        file.write(f"\nstorage:\n  postgres:\n    postgres_url: {start_postgres(stack, folder)}\n")
+    env = os.environ | {"GRID_BROKER_URL": start_redis(stack, folder), "GRID_REDELIVER_S": "20"}
+    logs = [folder / f"worker-{number}.log" for number in range(3)]
+    workers = [start(stack, log, *COMMAND, "worker", env=env) for log in logs[:2]]
+    lake.change_setting("operations", "parallel_months", 4)
+    selection = ["--select", "neso_scores", "--select", "neso_events"]
+    run = start(stack, folder / "run.log", *COMMAND, "run", *selection, env=env)
+    wait_until(lambda: "neso_clean" in logs[0].read_text() or run.poll() is not None)
+    os.killpg(workers[0].pid, signal.SIGKILL)
+    print("Killed a worker. Starting another.", flush=True)
+    time.sleep(21)  # a worker that starts takes up the tasks that have waited this long
+    start(stack, logs[2], *COMMAND, "worker", env=env)
+    if run.wait(1500):
+        sys.exit("\n".join(log.read_text()[-3000:] for log in (*logs, folder / "run.log")))
+
+
+def main() -> None:
+    os.environ |= {"GRID_OFFLINE": "1", "OMP_NUM_THREADS": "1"}
+    with tempfile.TemporaryDirectory() as name, ExitStack() as stack:
+        folder, started = Path(name), time.monotonic()
+        files = simulate(folder)
+        lakes = {
+            way: new_lake(folder / way, files) for way in ("in order", "in reverse", "on Celery")
+        }
+        for way, step in (("in order", 1), ("in reverse", -1)):
+            script = (
+                "import sys; from grid_pipeline.orchestration.running import run\n"
+                "for month in sys.argv[2:]:\n"
+                "    run(sys.argv[1], [month], ['neso_windows', 'neso_events'])\n"
+                "sys.exit(bool(run(sys.argv[1], None, ['neso_scores'])))"
+            )
+            command = [sys.executable, "-c", script, lakes[way].root, *MONTHS[::step]]
+            subprocess.run(command, check=True, capture_output=True)
+            print(f"Built {len(MONTHS)} simulated months {way}.", flush=True)
+        build_on_workers(stack, folder, lakes["on Celery"])
+        for table in TABLES:
+            first, *others = (pd.read_parquet(lake.tables / table) for lake in lakes.values())
+            for other in others:
+                pd.testing.assert_frame_equal(first, other, check_exact=True)
+            print(f"{table}: {len(first):,} rows, equal {', '.join(lakes)}.")
+        events = pd.read_parquet(lakes["on Celery"].tables / "neso_events")
+        for month in MONTHS[1:]:
+            midnight = pd.Timestamp(month, tz="UTC")
+            assert ((events.start_time <= midnight) & (events.end_time >= midnight)).sum() == 1
+            assert not (events.start_time == midnight).any()
+        print(
+            f"Each excursion across a month's end is one event. {time.monotonic() - started:.0f} s."
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,158 @@
+"""The sensor and the schedule: tick by tick, and under a live daemon."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+
+import dagster as dg
+import pytest
+from dagster_graphql import DagsterGraphQLClient
+
+from grid_pipeline.definitions import defs
+from grid_pipeline.lake.layout import Lake
+from grid_pipeline.lake.status import survey
+from grid_pipeline.orchestration.automation import keep_current
+from grid_pipeline.orchestration.names import LOCKED_TAG
+from grid_pipeline.orchestration.resource import LakeResource, life_lock
+from grid_pipeline.steps.graph import default_steps
+from grid_pipeline_tests.support import add, cli, make, read, wander, write_series, written
+
+
+@pytest.fixture
+def instance():
+    with dg.instance_for_test() as instance:
+        yield instance
+
+
+def tick(lake, instance):
+    resources = {"lake": LakeResource(root=str(lake.root))}
+    with dg.build_sensor_context(instance, definitions=defs, resources=resources) as context:
+        return keep_current.evaluate_tick(context)
+
+
+def test_on_an_empty_lake_the_sensor_says_what_to_do_first(lake, instance):
+    assert "grid-pipeline add neso" in tick(lake, instance).skip_message
+
+
+def test_a_file_still_being_copied_is_left_until_it_rests(lake, instance):
+    (lake.landing / "pmu").mkdir(parents=True)
+    write_series(lake.landing / "pmu/site.csv", "2010-01-10", wander(100), "100ms")
+    assert "site.csv may still be being copied" in tick(lake, instance).skip_message
+    lake.change_setting("operations", "settle_s", 0)
+    assert [request.job_name for request in tick(lake, instance).run_requests] == ["read_files"]
+    make(lake, "landed_files")
+    (request,) = tick(lake, instance).run_requests
+    assert (request.job_name, request.partition_key) == ("ingest_month", "2010-01")
+
+
+def test_a_failed_month_is_not_launched_over_and_over_and_holds_up_nothing(
+    lake, instance, tmp_path
+):
+    add(lake, "neso", write_series(tmp_path / "a.csv", "2023-02-10", wander(9000)))
+    lake.change_setting("operations", "settle_s", 0)
+    (lake.landing / "neso/fnew-2023-1.csv").write_text("nonsense")
+    make(lake, "landed_files")
+    bad, good = tick(lake, instance).run_requests
+    instance.add_run(
+        dg.DagsterRun("ingest_month", tags=bad.tags, status=dg.DagsterRunStatus.FAILURE)
+    )
+    assert [each.partition_key for each in tick(lake, instance).run_requests] == [
+        good.partition_key
+    ]
+
+
+def test_a_run_whose_process_died_stops_blocking_the_queue(lake, instance, monkeypatch):
+    run = instance.add_run(
+        dg.DagsterRun("train", tags={LOCKED_TAG: "yes"}, status=dg.DagsterRunStatus.STARTED)
+    )
+    instance.report_engine_event("Working.", run)
+    monkeypatch.setattr(time, "time", lambda now=time.time: now() + 60)
+    hold = "import filelock, sys\nwith filelock.FileLock(sys.argv[1]): print(flush=True); input()"
+    command = [sys.executable, "-c", hold, life_lock(lake, run.run_id).lock_file]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        assert "Waiting" in tick(lake, instance).skip_message
+        process.kill()
+    tick(lake, instance)
+    assert instance.get_run_by_id(run.run_id).is_failure
+
+
+@contextmanager
+def live_ui(lake):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    command = [
+        sys.executable,
+        "-m",
+        "grid_pipeline",
+        "ui",
+        "--lake",
+        lake.root,
+        "--port",
+        str(port),
+    ]
+    with (lake.root / "ui.log").open("w") as log:
+        process = subprocess.Popen(
+            command,
+            stdout=log,
+            stderr=log,
+            env=os.environ | {"GRID_SCHEDULE": "* * * * *"},
+            start_new_session=True,
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
+        )
+    try:
+        wait_until(lambda: "Serving dagster-webserver" in (lake.root / "ui.log").read_text())
+        yield DagsterGraphQLClient("127.0.0.1", port)
+    finally:
+        process.send_signal(signal.SIGINT)
+        try:
+            process.wait(40)
+        except subprocess.TimeoutExpired:
+            os.killpg(process.pid, signal.SIGKILL)
+
+
+def wait_until(condition, seconds=600):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(2)
+
+
+def is_current(lake):
+    found = survey(Lake(lake.root), default_steps())
+    return all(v.state != "stale" for verdicts in found.values() for v in verdicts.values())
+
+
+def test_a_late_and_a_revised_month_reach_their_scores_unaided(quick, portal, simulated):
+    lake = quick
+    lake.change_setting("training", "months", ["2023-01"])
+    lake.change_setting("portal", "first_month", "2023-01")
+    for month, hours in (("2022-12", 1), ("2023-01", 12), ("2023-02", 2)):
+        (path,) = simulated(f"{month}-10", hours)
+        portal.publish(path.name, path.read_bytes())
+    assert cli(lake.root, "run", "2023-01:2023-02").returncode == 0
+    before = written(lake)
+    for month, hours in (("2023-02", 3), ("2023-03", 2)):
+        (path,) = simulated(f"{month}-10", hours, seed=1)
+        portal.publish(path.name, path.read_bytes(), "2026-09-01T00:00:00.000001")
+    with live_ui(lake) as client:
+        selector = (
+            'repositoryLocationName: "grid_pipeline.definitions", '
+            'repositoryName: "__repository__", scheduleName: "neso_monthly"'
+        )
+        client._execute(
+            f"mutation {{ startSchedule(scheduleSelector: {{{selector}}}) {{ __typename }} }}"
+        )
+        wait_until(
+            lambda: (lake.reports / "monthly_report/2023-03.html").exists() and is_current(lake)
+        )
+    minutes = read(lake, "neso_scores").groupby("month", observed=True).size().to_dict()
+    assert minutes == {"2023-01": 720, "2023-02": 180, "2023-03": 120}
+    changed = {name for name, _ in written(lake).items() - before.items()}
+    lists = {"tables/landed_files/part.parquet", "reports/index.html"}
+    assert {name for name in changed if "2023-02" not in name and "2023-03" not in name} == lists
