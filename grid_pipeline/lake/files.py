@@ -3,6 +3,7 @@
 import base64
 import json
 from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -97,10 +98,15 @@ def write_parquet(
         max_rows_per_page=ROW_GROUP,
         store_schema=False,
     ) as writer:
-        for chunk in chunks:
-            if len(chunk):
-                writer.write_table(chunk, row_group_size=ROW_GROUP)
+        with ThreadPoolExecutor(1) as encoder:  # one chunk is encoded while the next is computed
+            writing = None
+            for chunk in filter(len, chunks):
+                if writing:
+                    writing.result()
+                writing = encoder.submit(writer.write_table, chunk, ROW_GROUP)
                 rows += len(chunk)
+            if writing:
+                writing.result()
         stamped = stamp(sink.hash.hexdigest(), rows)
         writer.add_key_value_metadata({KEY: stamped.to_json()})
     return stamped

@@ -1,5 +1,6 @@
 """Reading what a step has published."""
 
+import threading
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,9 +12,11 @@ from pydantic import BaseModel
 
 from grid_pipeline.arrays import State
 from grid_pipeline.errors import GridError
-from grid_pipeline.lake.files import Stamp, read_state
+from grid_pipeline.lake.files import KEY, Stamp, read_state
 from grid_pipeline.lake.months import Time
 from grid_pipeline.lake.schema import Table
+
+_THREAD = threading.local()
 
 
 @dataclass(frozen=True)
@@ -92,20 +95,30 @@ def read_rows(
             if start is None and stop is None:
                 return file.read(names)
             index = [column.path for column in file.schema].index(time)
-            spans = [
-                file.metadata.row_group(group).column(index).statistics
-                for group in range(file.num_row_groups)
-            ]
-            groups = [
-                group
-                for group, span in enumerate(spans)
-                if (start is None or np.datetime64(span.max_raw, "us") >= start)
-                and (stop is None or np.datetime64(span.min_raw, "us") < stop)
-            ]
-            rows = file.read_row_groups(groups, list({time, *names}))
+            pieces = [file.schema_arrow.empty_table().select(names)]
+            for group in range(file.num_row_groups):
+                span = file.metadata.row_group(group).column(index).statistics
+                first, last = np.datetime64(span.min_raw, "us"), np.datetime64(span.max_raw, "us")
+                has_start, has_stop = start is None or start <= first, stop is None or last < stop
+                if has_start and has_stop:
+                    pieces.append(file.read_row_group(group, names))
+                elif (start is None or start <= last) and (stop is None or first < stop):
+                    rows = read_shared_group(file, group, tuple(dict.fromkeys([time, *names])))
+                    pieces.append(between(rows, time, start, stop).select(names))
     except (OSError, pa.ArrowInvalid) as error:
         raise GridError(f"{path} cannot be read ({error}). Delete it and run again.") from error
-    return between(rows, time, start, stop).select(names)
+    return pa.concat_tables(pieces[1:] or pieces)
+
+
+def read_shared_group(file: pq.ParquetFile, group: int, names: tuple[str, ...]) -> pa.Table:
+    """A row group that a span only cuts into. The next span usually wants the rest of it."""
+    recent = vars(_THREAD).setdefault("groups", {})
+    key = (file.metadata.metadata[KEY], group, names)
+    if key not in recent:
+        if len(recent) >= 3:
+            del recent[next(iter(recent))]
+        recent[key] = file.read_row_group(group, list(names))
+    return recent[key]
 
 
 def between(rows: pa.Table, time: str, start: Time | None, stop: Time | None) -> pa.Table:

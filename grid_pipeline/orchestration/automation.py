@@ -128,6 +128,6 @@ def neso_monthly(
     add_partitions(context.instance, [resource.month for resource in due])
     for resource in due:
         tags = {LAUNCHER_TAG: "schedule", DOWNLOAD_TAG: "yes"}
-        yield dg.RunRequest(partition_key=resource.month, tags=tags)
+        yield dg.RunRequest(run_key=resource.month, partition_key=resource.month, tags=tags)
     if not due:
         yield dg.SkipReason("NESO has published nothing new.")

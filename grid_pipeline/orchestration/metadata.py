@@ -12,7 +12,7 @@ from grid_pipeline.lake.schema import CATEGORY
 from grid_pipeline.lake.step import Step
 from grid_pipeline.lake.stored import Stored
 
-HIDDEN = ("chunk_hours", "margin_digest", "site")
+HIDDEN = ("chunk_hours", "margin_digest", "reach_us", "site")
 PREVIEW_DAYS = {True: 2, False: 31}
 """How much a preview covers, by whether the table is a site's."""
 

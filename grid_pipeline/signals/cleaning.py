@@ -34,12 +34,17 @@ def clean(
     max_gap_s: float,
     stuck_s: float,
     voltage: Floats | None = None,
+    span_us: Ints | None = None,
 ) -> Cleaned:
-    """Clean samples whose times rise. Zeros are dropouts, repaired like any other short gap."""
-    if not len(times_us):
+    """Clean samples whose times rise. Zeros are dropouts, repaired like any other short gap.
+
+    The grid runs from the first sample to the last, or over a wider `span_us`.
+    """
+    span_us = times_us if span_us is None else span_us
+    if not len(span_us):
         return Cleaned(0, np.empty(0), np.empty(0, np.int8))
-    start_us = int(nearest_cell(times_us[:1], 0, rate_hz)[0]) * (SECOND // rate_hz)
-    length = int(nearest_cell(times_us[-1:], start_us, rate_hz)[0]) + 1
+    start_us = int(nearest_cell(span_us[:1], 0, rate_hz)[0]) * (SECOND // rate_hz)
+    length = int(nearest_cell(span_us[-1:], start_us, rate_hz)[0]) + 1
     faults = _faults(times_us, frequency_hz, nominal_hz, max_gap_s + 1 / rate_hz, stuck_s, voltage)
     bad = np.flatnonzero(faults)
     good = faults == MEASURED if len(bad) else slice(None)

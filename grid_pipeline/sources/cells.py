@@ -21,7 +21,7 @@ from grid_pipeline.sources.columns import FNET, Layout, find_layout
 from grid_pipeline.sources.options import ReadOptions, Source, Unreadable
 
 HEAD_BYTES = 256 << 10
-BLOCK_BYTES = 16 << 20
+BLOCK_BYTES = 7 << 20
 BLOCK_CELLS = 2 << 20
 FNET_LINE = re.compile(r"\s*\S+\s+\d{5,6}\s+\d{1,6}\s+\d\d?(\s+[-+]?[\d.]+){4}\s*")
 

@@ -47,12 +47,12 @@ class MonthRows:
     files: dict[str, list[Parsed]]
 
     def chunks(self, notes: Notes) -> Iterator[Batch]:
-        """Merged rows in time order, a few million at a time. The notes count what was dropped."""
+        """Merged rows in order, some days or hours at a time. The notes count what was dropped."""
         start, stop = month_bounds(self.month)
         margin, own = MARGINS[self.source], self.files[self.month]
         groups = [group for p in own for group in p.notes["groups"] if group[0] == self.site]
         rate_hz = max(rows / (last - first + SECOND) * SECOND for _, first, last, rows in groups)
-        notes["chunk_hours"] = 31 * 24 if self.source == "neso" else 24 if rate_hz < 15 else 4
+        notes["chunk_hours"] = 72 if self.source == "neso" else 24 if rate_hz < 15 else 4
         edges = [*range(micros(start), micros(stop), notes["chunk_hours"] * HOUR), micros(stop)]
         spans = [
             (shift_month(self.month, -1), micros(start - margin), edges[0]),
@@ -60,13 +60,21 @@ class MonthRows:
             (shift_month(self.month, 1), edges[-1], micros(stop + margin)),
         ]
         counts = Counter({"duplicate_rows": 0, "conflicting_rows": 0, "out_of_order_rows": 0})
+        near: Counter[int] = Counter()
+        reach = [micros(stop + margin), 0]
         for month, *span in spans:
             tally = counts if month == self.month else Counter()
             if rows := merge(self.files[month], self.site, span[0], span[1], tally):
+                reach = [min(reach[0], rows["time"][0]), rows["time"][-1]]
+                sample = rows["frequency_hz"][::7]
+                near.update({hz: int(np.sum(np.abs(sample - hz) < 3)) for hz in (50, 60)})
                 yield rows
         held = [parsed.slices[self.site][self.month] for parsed in own]
         notes |= counts | {
+            "site": self.site or None,
+            "nominal_hz": near.most_common(1)[0][0] if near.total() else None,
             "files": len(own),
+            "reach_us": reach,
             "first": str(np.datetime64(min(each["first"] for each in held), "us")),
             "last": str(np.datetime64(max(each["last"] for each in held), "us")),
             "rejected_rows": sum(parsed.notes["rejected"] for parsed in own),

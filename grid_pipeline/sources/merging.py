@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow.parquet as pq
 
 from grid_pipeline.arrays import Bools, Ints
+from grid_pipeline.lake.stored import between, read_shared_group
 from grid_pipeline.sources.parsed import Parsed
 from grid_pipeline.sources.placing import Batch, join, pick
 
@@ -49,13 +50,12 @@ def _read(parsed: Parsed, site: str, start: int, stop: int, counts: Counter[str]
         if owner == site and first < stop and last >= start
     ]
     pieces = []
-    if groups:
+    for group in groups:
         with pq.ParquetFile(parsed.path, page_checksum_verification=True) as file:
-            for group in groups:
-                table = file.read_row_group(group)
-                rows = {name: table[name].to_numpy() for name in table.column_names}
-                times = rows["time"] = rows["time"].view(np.int64)
-                pieces.append(pick(rows, (times >= start) & (times < stop)))
+            table = read_shared_group(file, group, tuple(file.schema_arrow.names))
+        table = between(table, "time", np.datetime64(start, "us"), np.datetime64(stop, "us"))
+        rows = {name: table[name].to_numpy() for name in table.column_names}
+        pieces.append(rows | {"time": rows["time"].view(np.int64)})
     if not sum(len(piece["time"]) for piece in pieces):
         return {}
     rows = join(pieces)

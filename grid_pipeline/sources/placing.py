@@ -16,6 +16,8 @@ def pick(batch: Batch, mask: Bools) -> Batch:
 
 
 def join(batches: list[Batch]) -> Batch:
+    if len(batches) == 1:
+        return batches[0]
     return {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
 
 

@@ -1,6 +1,7 @@
 """What the raw and clean tables of both sources share: columns, checks, and cleaning in chunks."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -9,7 +10,7 @@ from grid_pipeline.lake.files import Notes
 from grid_pipeline.lake.months import Time, month_bounds
 from grid_pipeline.lake.schema import CATEGORY, FLOAT, TIME, Column, Rows
 from grid_pipeline.lake.step import Check
-from grid_pipeline.lake.stored import Stored
+from grid_pipeline.lake.stored import Stored, WithMargin
 from grid_pipeline.signals.cleaning import INTERPOLATED, QUALITIES, Cleaned
 from grid_pipeline.signals.resampling import SECOND
 
@@ -88,3 +89,19 @@ class CleanMonth:
             **{f"{name}_samples": count for name, count in counts.items()},
             **{name: self._raw.stamp.notes[name] for name in inherited},
         }
+
+
+def raw_chunks(
+    raw: WithMargin, columns: list[str], context: np.timedelta64
+) -> Iterator[tuple[Time, Time, list[np.ndarray]]]:
+    """Spans that tile the month and its margins, each with the raw columns a little beyond it."""
+    assert raw.part.month is not None and raw.table is not None
+    start, stop = month_bounds(raw.part.month)
+    margin = raw.table.margin
+    edges = np.arange(start, stop, np.timedelta64(raw.stamp.notes["chunk_hours"], "h"))
+    reach = np.array(raw.stamp.notes["reach_us"], "datetime64[us]")
+    for first, last in pairwise([start - margin, *edges, stop, stop + margin]):
+        if first <= reach[1] + context and last >= reach[0] - context:
+            rows = raw.read(["time", *columns], first - context, last + context)
+            times, *values = (column.to_numpy() for column in rows.columns)
+            yield first, last, [times.view(np.int64), *values]

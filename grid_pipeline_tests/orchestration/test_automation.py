@@ -30,7 +30,10 @@ def instance():
 
 def tick(lake, instance):
     resources = {"lake": LakeResource(root=str(lake.root))}
-    with dg.build_sensor_context(instance, definitions=defs, resources=resources) as context:
+    with (
+        dg.build_sensor_context(instance, definitions=defs, resources=resources) as context,
+        dg.partition_loading_context(dynamic_partitions_store=instance),
+    ):
         return keep_current.evaluate_tick(context)
 
 

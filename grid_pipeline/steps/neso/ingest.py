@@ -7,7 +7,6 @@ import numpy as np
 
 from grid_pipeline.errors import GridError
 from grid_pipeline.lake.files import Notes
-from grid_pipeline.lake.months import month_bounds
 from grid_pipeline.lake.schema import Rows, Table
 from grid_pipeline.lake.step import step
 from grid_pipeline.lake.stored import Part, WithMargin
@@ -21,9 +20,12 @@ from grid_pipeline.steps.cleaning import (
     RAW_CHECKS,
     RAW_COLUMNS,
     CleanMonth,
+    raw_chunks,
 )
 
 MARGIN = MARGINS["neso"]
+CONTEXT = np.timedelta64(31, "m")
+"""Longer than any stuck run need be to count."""
 
 
 @step(Table(*RAW_COLUMNS, margin=MARGIN), "ingest", "neso", checks=RAW_CHECKS)
@@ -43,24 +45,23 @@ def neso_clean(
     neso_raw: WithMargin, band: BandSettings, settings: NesoCleanSettings, part: Part, notes: Notes
 ) -> Iterator[Rows]:
     """One row for each second from the first sample to the last, each with its quality."""
-    assert part.month is not None
-    raw = neso_raw.read()
-    frequency_hz = raw["frequency_hz"].to_numpy()
-    usual = np.median(frequency_hz[:: len(raw) // 1000 + 1])
-    if abs(usual - band.nominal_hz) > RANGE_HZ and 48 < usual < 62:
+    nominal_hz = neso_raw.stamp.notes["nominal_hz"] or band.nominal_hz
+    if abs(nominal_hz - band.nominal_hz) > RANGE_HZ:
         raise GridError(
-            f"{part}: the series is near {usual:.0f} Hz, but the band is set for "
+            f"{part}: the series is near {nominal_hz} Hz, but the band is set for "
             f"{band.nominal_hz:g} Hz. Set the limits under [band] in settings.toml."
         )
-    cleaned = clean(
-        raw["time"].to_numpy().view(np.int64),
-        frequency_hz,
-        rate_hz=1,
-        nominal_hz=band.nominal_hz,
-        max_gap_s=settings.max_gap_s,
-        stuck_s=settings.stuck_s,
-    )
     month = CleanMonth(neso_raw, 1, band.nominal_hz)
-    start, stop = month_bounds(part.month)
-    yield from month.rows(cleaned, start - MARGIN, stop + MARGIN)
+    for first, last, (times, frequency_hz) in raw_chunks(neso_raw, ["frequency_hz"], CONTEXT):
+        span = np.array([first - CONTEXT, last + CONTEXT]).view(np.int64)
+        cleaned = clean(
+            times,
+            frequency_hz,
+            rate_hz=1,
+            nominal_hz=band.nominal_hz,
+            max_gap_s=settings.max_gap_s,
+            stuck_s=settings.stuck_s,
+            span_us=span.clip(*neso_raw.stamp.notes["reach_us"]),
+        )
+        yield from month.rows(cleaned, first, last)
     notes |= month.notes()

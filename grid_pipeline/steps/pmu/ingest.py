@@ -7,10 +7,9 @@ from typing import Annotated
 import numpy as np
 
 from grid_pipeline.lake.files import Notes
-from grid_pipeline.lake.months import month_bounds
 from grid_pipeline.lake.schema import FLOAT, SITE, Column, Rows, Table
 from grid_pipeline.lake.step import step
-from grid_pipeline.lake.stored import Part, WithMargin
+from grid_pipeline.lake.stored import WithMargin
 from grid_pipeline.settings.grid import PmuCleanSettings
 from grid_pipeline.signals.cleaning import clean
 from grid_pipeline.sources.feeds import LandedRows, MonthRows
@@ -21,6 +20,7 @@ from grid_pipeline.steps.cleaning import (
     RAW_CHECKS,
     RAW_COLUMNS,
     CleanMonth,
+    raw_chunks,
 )
 
 RATE_HZ = 10
@@ -37,16 +37,9 @@ PMU_RAW = Table(
 
 
 @step(PMU_RAW, "ingest", "pmu", is_per_site=True, checks=RAW_CHECKS)
-def pmu_raw(
-    rows: Annotated[MonthRows, LandedRows("pmu")], part: Part, notes: Notes
-) -> Iterator[Rows]:
+def pmu_raw(rows: Annotated[MonthRows, LandedRows("pmu")], notes: Notes) -> Iterator[Rows]:
     """Each site's frames from every landed PMU file, in UTC and in order, one for each time."""
-    near = {50: 0, 60: 0}
-    for chunk in rows.chunks(notes):
-        for nominal in near:
-            near[nominal] += int(np.sum(np.abs(chunk["frequency_hz"][::7] - nominal) < 3))
-        yield chunk
-    notes |= {"site": part.site, "nominal_hz": max(near, key=near.__getitem__)}
+    return rows.chunks(notes)
 
 
 @step(
@@ -57,22 +50,16 @@ def pmu_raw(
     checks=CLEAN_CHECKS,
     preview="frequency_hz",
 )
-def pmu_clean(
-    pmu_raw: WithMargin, settings: PmuCleanSettings, part: Part, notes: Notes
-) -> Iterator[Rows]:
+def pmu_clean(pmu_raw: WithMargin, settings: PmuCleanSettings, notes: Notes) -> Iterator[Rows]:
     """Each site at 10 Hz, with every sample's quality. A silence over 11 minutes has no rows."""
-    assert part.month is not None
-    nominal_hz = pmu_raw.stamp.notes["nominal_hz"]
+    nominal_hz = pmu_raw.stamp.notes["nominal_hz"] or 50
     month = CleanMonth(pmu_raw, RATE_HZ, nominal_hz)
-    start, stop = month_bounds(part.month)
-    edges = np.arange(start, stop, np.timedelta64(pmu_raw.stamp.notes["chunk_hours"], "h"))
-    for first, last in pairwise([start - MARGIN, *edges, stop, stop + MARGIN]):
-        raw = pmu_raw.read(["time", "frequency_hz", "voltage"], first - CONTEXT, last + CONTEXT)
-        times, frequency_hz, voltage = (column.to_numpy() for column in raw.columns)
-        silences = np.flatnonzero(np.diff(times) > CONTEXT) + 1
+    columns = ["frequency_hz", "voltage"]
+    for first, last, (times, frequency_hz, voltage) in raw_chunks(pmu_raw, columns, CONTEXT):
+        silences = np.flatnonzero(np.diff(times) > CONTEXT / np.timedelta64(1, "us")) + 1
         for begin, end in pairwise([0, *silences, len(times)]):
             cleaned = clean(
-                times[begin:end].view(np.int64),
+                times[begin:end],
                 frequency_hz[begin:end],
                 voltage=voltage[begin:end],
                 rate_hz=RATE_HZ,
