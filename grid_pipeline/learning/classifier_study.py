@@ -63,7 +63,7 @@ def classifier_study(
     timed = windows.time_folds(settings)
     score = partial(score_features, labels=labels, excess=excess, seed=settings.seed)
     groups = {
-        "raw": score(deviations, shuffled + timed),
+        "raw": score(deviations, shuffled + timed, is_raw=True),
         "untrained": score(embed(untrained, deviations), shuffled + timed),
         "tctss": score(embeddings, shuffled),
         "rule": score_rule(labels, excess, shuffled + timed),
@@ -77,13 +77,13 @@ def classifier_study(
 
 
 def score_features(
-    features: Floats, folds: Iterable[Fold], *, labels: Bools, excess: Floats, seed: int
+    features: Floats, folds: Iterable[Fold], *, labels: Bools, excess: Floats, **options: Any
 ) -> list[Row]:
-    """A row for each fold and classifier. The scaler sees only the training part."""
+    """A row for each fold and classifier. `options` are those of `fit_classifiers`."""
 
     def score(fold: Fold) -> list[Row]:
         training = features[fold.train], labels[fold.train], excess[fold.train]
-        model = fit_classifiers(*training, seed=seed)
+        model = fit_classifiers(*training, **options)
         return scored(fold, labels, predict(model, features[fold.test]))
 
     return over_folds(score, folds, labels)

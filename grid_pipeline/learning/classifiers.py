@@ -32,6 +32,7 @@ class Sample(NamedTuple):
     features: Floats
     labels: Bools
     weights: Floats
+    is_raw: bool
 
 
 def fit_classifiers(
@@ -40,12 +41,14 @@ def fit_classifiers(
     excess: Floats,
     *,
     seed: int = 0,
+    is_raw: bool = False,
     names: Iterable[str] | None = None,
 ) -> State:
     """Fit the scaler and the named classifiers, by default all, on rows of both classes.
 
     `excess` orders the windows by how far they go towards or past a limit. It only guides which
-    rows are kept: no classifier sees it.
+    rows are kept: no classifier sees it. On raw windows, say `is_raw`: the MLP then goes without
+    the weight decay that suits embeddings and would weaken it there.
     """
     mean, scale = mean_and_scale(features)
     ranks = ranks_in_class(labels, np.where(labels, excess, -excess))
@@ -59,7 +62,8 @@ def fit_classifiers(
         chances = np.minimum((hard / ranks) ** 2 + hard / class_sizes, 1)
         kept = np.flatnonzero(luck < chances)
         weights = len(labels) / (2 * class_sizes[kept] * chances[kept])
-        sample = Sample((features[kept].astype(np.float32) - mean) / scale, labels[kept], weights)
+        standardised = (features[kept].astype(np.float32) - mean) / scale
+        sample = Sample(standardised, labels[kept], weights, is_raw)
         with warnings.catch_warnings():
             # The iteration limits are budgets: what is reached by then is the model.
             warnings.simplefilter("ignore", ConvergenceWarning)
@@ -136,9 +140,10 @@ def svm_scores(model: State, features: Floats) -> Floats:
 
 def fit_mlp(sample: Sample, seed: int) -> State:
     """Unweighted: the published MLP is not balanced, and easy rows add nothing to its loss."""
-    batch_size = min(200, len(sample.labels))
-    penalty = MLP_PRIOR * batch_size / max(100, np.bincount(sample.labels).min())
-    model = MLPClassifier((64, 32), alpha=penalty, learning_rate_init=0.003, random_state=seed)
+    model = MLPClassifier((64, 32), batch_size=min(200, len(sample.labels)), random_state=seed)
+    if not sample.is_raw:
+        penalty = MLP_PRIOR * model.batch_size / max(100, np.bincount(sample.labels).min())
+        model.set_params(alpha=penalty, learning_rate_init=0.003)
     model.fit(sample.features, sample.labels)
     weights = {f"weights{layer}": array for layer, array in enumerate(model.coefs_)}
     return weights | {f"bias{layer}": array for layer, array in enumerate(model.intercepts_)}
@@ -162,6 +167,6 @@ CLASSIFIERS = {
     "svm": Classifier(fit_svm, svm_scores, appetite=0.7),
     "mlp": Classifier(fit_mlp, mlp_scores, appetite=0.3),
     "forest": Classifier(
-        lambda sample, seed: fit_forest(*sample, seed), forest_votes, appetite=0.2
+        lambda sample, seed: fit_forest(*sample[:3], seed), forest_votes, appetite=0.2
     ),
 }

@@ -131,6 +131,8 @@ def curves_figure(scores: pd.DataFrame) -> Figure:
                 plot_spread(roc, FALSE_POSITIVE_RATES[1:], np.stack(rows.roc_curve)[:, 1:], **style)
                 plot_spread(precision, RECALLS, np.stack(rows.precision_curve), **style)
         roc.set(title=name, xscale="log", xlabel="False-positive rate", ylim=(0, 1.03))
+        roc.set_xticks([1e-4, 1e-2, 1], ["0.0001", "0.01", "1"])
+        roc.minorticks_off()
         precision.set_xlabel("Recall")
     grid[0, 0].set_ylabel("Recall")
     grid[1, 0].set_ylabel("Precision")

@@ -60,6 +60,8 @@ def calibration_figure(scores: pd.DataFrame) -> Figure:
         axes.set_xscale("symlog", linthresh=1e-3, linscale=0.5)
         axes.set_yscale("symlog", linthresh=1e-3, linscale=0.5)
         axes.set(title=f"Within {horizon_s} s", xlim=(0, 1), ylim=(0, 1))
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.set_major_formatter("{x:g}")
         axes.set(xlabel="Predicted probability", ylabel="Observed rate")
     grid[0, 0].legend()
     return figure

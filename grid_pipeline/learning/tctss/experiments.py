@@ -88,24 +88,29 @@ class Experiment:
         return embed(state, deviations_hz)
 
     def score(
-        self, kind: str, folds: list[Fold] | None = None, state: State | None = None
+        self,
+        kind: str,
+        folds: list[Fold] | None = None,
+        *,
+        windows: Windows | None = None,
+        state: State | None = None,
     ) -> list[Row]:
         """Score one kind of features, or the embeddings from another encoder's `state`."""
-        windows = self.windows
-        features = embed(state, windows.deviations_hz) if state else self.features(kind)
+        windows = windows or self.windows
         rows = score_features(
-            features,
+            embed(state, windows.deviations_hz) if state else self.features(kind, windows),
             folds or self.folds,
             labels=windows.labels,
             excess=windows.excess_hz(self.band),
             seed=self.splits.seed,
+            is_raw=kind == "raw",
         )
         return tagged(rows, features=kind)
 
-    def fit(self, features: Floats, rows: Ints, windows: Windows | None = None) -> State:
-        windows = windows or self.windows
-        labels, excess = windows.labels[rows], windows.excess_hz(self.band)[rows]
-        return fit_classifiers(features[rows], labels, excess, seed=self.splits.seed)
+    def fit(self, features: Floats, rows: Ints) -> State:
+        labels, excess = self.windows.labels[rows], self.windows.excess_hz(self.band)[rows]
+        is_raw = features is self.windows.deviations_hz
+        return fit_classifiers(features[rows], labels, excess, seed=self.splits.seed, is_raw=is_raw)
 
 
 def tagged(rows: list[Row], **tags: object) -> list[Row]:
@@ -223,11 +228,7 @@ def oversampling(experiment: Experiment, method: str) -> Iterator[Row]:
         is_early = both.starts_s[extra] <= original.starts_s[fold.train].max()
         folds.append(fold._replace(train=np.r_[fold.train, extra[is_early]]))
     for kind in ("raw", "tctss"):
-        features, excess = experiment.features(kind, both), both.excess_hz(experiment.band)
-        rows = score_features(
-            features, folds, labels=both.labels, excess=excess, seed=experiment.splits.seed
-        )
-        yield from tagged(rows, features=kind)
+        yield from experiment.score(kind, folds, windows=both)
 
 
 def transfer(experiment: Experiment, variant: str, lent: State | None) -> list[Row]:
