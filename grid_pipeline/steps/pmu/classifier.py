@@ -74,7 +74,7 @@ def _calm_days(clean: list[Stored], since: Time | None) -> Iterator[tuple[Stored
                 yield spans[index][0], series
 
 
-def _plant(
+def plant_examples(
     clean: list[Stored],
     events: list[Stored],
     screen: ScreenSettings,
@@ -131,7 +131,7 @@ def held_out_accuracy(
 
     images, labels = _people(pmu_label_images, since)
     if len(labels) < FEWEST_LABELS_TO_JUDGE:
-        images, labels = _plant(pmu_clean, pmu_events, screen, seed=2**32, since=since)
+        images, labels = plant_examples(pmu_clean, pmu_events, screen, seed=2**32, since=since)
     if len(labels) == 0:
         raise Absent("The held-out time has no calm PMU recording to judge a model on.")
     return float(np.mean(predict(model, images)[0].argmax(axis=1) == labels))
@@ -161,7 +161,7 @@ def satssl_model(
     calm, from people's labels, which count for more, and from the unlabelled events."""
     from grid_pipeline.learning.ssl.event_classifier import train_event_classifier
 
-    planted = _plant(pmu_clean, pmu_events, screen, settings.seed)
+    planted = plant_examples(pmu_clean, pmu_events, screen, settings.seed)
     people, events = _people(pmu_label_images), _unlabelled(pmu_images)
     if len({*planted[1], *people[1]}) < 2:
         raise Absent(

@@ -9,6 +9,7 @@ import pyarrow as pa
 from grid_pipeline.lake.months import Time
 from grid_pipeline.lake.step import step
 from grid_pipeline.lake.stored import Part, Stored, WithMargin, read_all
+from grid_pipeline.signals.runs import find_runs
 from grid_pipeline.sources.options import LABELS
 from grid_pipeline.steps.series import read_series
 
@@ -48,6 +49,16 @@ def _surest(classes: pa.Table, label: str) -> tuple[str, Time] | None:
     return rows["site"][row].as_py(), rows["start_time"].to_numpy()[row]
 
 
+def _calmest(screen: Stored) -> tuple[str, Time] | None:
+    """The middle of the longest stretch with no flag, since few events are `normal`."""
+    times, is_flagged = (c.to_numpy() for c in screen.read(["start_time", "is_flagged"]).columns)
+    starts, stops = find_runs(~is_flagged)
+    if len(starts) == 0:
+        return None
+    longest = (stops - starts).argmax()
+    return str(screen.part.site), times[(starts[longest] + stops[longest]) // 2]
+
+
 @step("page", "train", "reports", is_trained=True)
 def ssl_report(
     satssl_model: Stored,
@@ -68,8 +79,8 @@ def ssl_report(
     clean = {stored.part: stored for stored in pmu_clean}
     examples = {}
     for label in LABELS:
-        if surest := _surest(classes, label):
-            site, onset = surest
+        if chosen := _calmest(pmu_screen[0]) if label == "normal" else _surest(classes, label):
+            site, onset = chosen
             stored = clean[Part(str(onset.astype("datetime64[M]")), site)]
             frequency_hz = read_series(stored, onset - HALF_BLOCK, onset + HALF_BLOCK).frequency_hz
             image = event_images(frequency_hz, np.array([len(frequency_hz) // 2]))[0]

@@ -95,3 +95,14 @@ def test_the_real_events_are_named_rightly_with_no_labels(lake, real_data):
     ).abs().dt.total_seconds() < 5
     assert classes.label[is_ringdown].tolist() == ["transient"] * 2
     assert classes.label[~is_ringdown].tolist() == ["rise_fall"] * 6
+
+
+def test_a_dead_site_and_labels_for_no_site_leave_the_rest_classified(quick, tmp_path):
+    add_recording(quick, tmp_path, 1000)
+    dead = write_series(tmp_path / "b.csv", "2025-01-01", [50] + [0] * 999, "100ms", ("time", "f"))
+    add(quick, "pmu", dead, site="#dead")
+    (tmp_path / "labels.csv").write_text("site,time,label\nother,2025-01-01 00:01:00,normal\n")
+    add(quick, "labels", tmp_path / "labels.csv")
+    assert make(quick, "ssl_report")["ssl_report"][0].verdict.state == "current"
+    classes = read(quick, "pmu_event_classes")
+    assert classes[["label", "label_source"]].values.tolist() == [["impulse", "planted"]]
