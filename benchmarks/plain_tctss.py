@@ -12,6 +12,7 @@ from torch.nn import functional
 from torch.utils.data import DataLoader, Dataset
 
 from grid_pipeline.arrays import Bools, Floats, State
+from grid_pipeline.learning.runtime import to_state
 from grid_pipeline.settings.tctss import EncoderSettings
 
 
@@ -64,8 +65,10 @@ class Views(Dataset):
         )
 
 
-def plain_training(windows: Floats, settings: EncoderSettings, initial: State) -> list[float]:
-    """Train, and return the loss of each step."""
+def plain_training(
+    windows: Floats, settings: EncoderSettings, initial: State
+) -> tuple[list[float], State]:
+    """Train, and return the loss of each step and the weights."""
     torch.manual_seed(settings.seed)
     encoder, size = PlainEncoder(initial), settings.batch_size
     optimiser = torch.optim.Adam(encoder.parameters(), settings.learning_rate)
@@ -81,7 +84,7 @@ def plain_training(windows: Floats, settings: EncoderSettings, initial: State) -
             loss.backward()
             optimiser.step()
             losses.append(loss.item())
-    return losses
+    return losses, to_state(encoder.state_dict(), "encoder.")
 
 
 @torch.inference_mode()

@@ -59,7 +59,7 @@ def cases(scratch: Path) -> Iterator[Case]:
             rival="PyTorch with a per-item Dataset",
             target=5 if is_bf16 else None,
             ours=run(lambda: train_encoder(week, one_epoch)["loss"][0]),
-            baseline=lambda: plain_training(week, one_epoch, untrained_encoder(0)),
+            baseline=lambda: plain_training(week, one_epoch, untrained_encoder(0))[0],
             agree=lambda a, b: np.testing.assert_allclose(np.mean(a), np.mean(b), rtol=0.01),
             flops=3 * 2 * FORWARD_FLOPS * len(week),
             is_bf16=is_bf16,

@@ -49,7 +49,8 @@ def train_encoder(
     if len(windows) < 2 or not np.isfinite(windows).all():
         raise ValueError("Training needs at least two windows, and no null samples.")
     batch_size = min(settings.batch_size, len(windows))
-    losses = np.full((settings.epochs, len(windows) // batch_size), np.nan, np.float32)
+    steps = min(len(windows), settings.epoch_windows) // batch_size
+    losses = np.full((settings.epochs, steps), np.nan, np.float32)
     device = best_device()
     encoder = new_encoder(settings.seed).to(device)
     optimiser = Adam(encoder, settings.learning_rate)
@@ -63,7 +64,7 @@ def train_encoder(
         return to_state(encoder.state_dict(), WEIGHTS) | {"loss": losses.copy()}
 
     done, saved_at = int(np.isfinite(losses).sum()), time.monotonic()
-    batches = view_batches(windows, settings, batch_size, first_step=done)
+    batches = view_batches(windows, settings, batch_size, steps, first_step=done)
     progress = tqdm(batches, "TC-TSS", losses.size, initial=done, disable=None, leave=False)
     for step, views in enumerate(progress, done):
         loss = nt_xent(encoder(views.to(device)), settings.temperature)
@@ -76,10 +77,9 @@ def train_encoder(
 
 
 def view_batches(
-    windows: Floats, settings: EncoderSettings, batch_size: int, *, first_step: int
+    windows: Floats, settings: EncoderSettings, batch_size: int, steps: int, *, first_step: int
 ) -> Iterator[Tensor]:
     """Two views of each batch. Seeds follow from the step, so a resumed run sees the same."""
-    steps = len(windows) // batch_size
     for epoch in range(first_step // steps, settings.epochs):
         random = np.random.default_rng([settings.seed, epoch])
         rows = random.permutation(len(windows))[: steps * batch_size].reshape(steps, batch_size)

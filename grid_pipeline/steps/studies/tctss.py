@@ -80,6 +80,8 @@ class Trial(BaseModel, frozen=True):
 
         splits = SplitSettings(seed=self.seed)
         training = training.model_copy(update={"seed": self.seed})
+        if self.days == DAYS["paper"]:
+            training = training.model_copy(update={"epoch_windows": self.days * 86_400})
         if self.is_tiny:
             splits = SplitSettings(folds=2, time_folds=1)
             training = training.model_copy(update={"epochs": TINY_EPOCHS})

@@ -122,3 +122,12 @@ def test_fine_tuning_starts_from_the_given_weights(trained):
 def test_training_refuses_null_samples():
     with pytest.raises(ValueError, match="null"):
         train_encoder(np.full((4, 60), np.nan), EncoderSettings())
+
+
+def test_a_long_series_gives_each_epoch_a_fresh_sample():
+    windows = np.arange(10_000.0)[:, None].repeat(8, axis=1)
+    plain = {"noise_hz": 0, "scaling": 0, "epochs": 2, "batch_size": 2048, "epoch_windows": 4096}
+    settings = EncoderSettings(**plain)
+    assert train_encoder(windows, settings)["loss"].shape == (2, 2)
+    seen = torch.cat(list(train.view_batches(windows, settings, 2048, 2, first_step=0))).unique()
+    assert len(seen) == pytest.approx(10_000 * (1 - (1 - 0.4096) ** 2), rel=0.02)
