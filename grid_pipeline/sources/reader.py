@@ -19,6 +19,7 @@ from grid_pipeline.sources import limits
 from grid_pipeline.sources.cells import Block, Empty, Member, members, open_cells, to_numbers
 from grid_pipeline.sources.clocks import DAY, from_neso_clock, from_zone, micros
 from grid_pipeline.sources.columns import Channel, Layout, squeeze
+from grid_pipeline.sources.formulas import unguard
 from grid_pipeline.sources.options import LABELS, ReadOptions, Source, Unreadable
 from grid_pipeline.sources.placing import Batch, Placer, pick
 from grid_pipeline.sources.plausibility import (
@@ -221,6 +222,8 @@ class Reader:
                 owners = owners.cast(pa.string()).fill_null("").dictionary_encode()
             codes = owners.indices.to_numpy()
             names = [str(name).strip() for name in owners.dictionary.to_pylist()]
+            if self.source == "labels":
+                names = [unguard(name) for name in names]
             _check_site_count(len(names))
             masks = {}
             for code, owner in enumerate(names):
@@ -246,7 +249,8 @@ class Reader:
                 site = named or self._site_from_name()
             if len(site) > limits.SITE_NAME:
                 raise Unreadable(f"a site's name is over the limit of {limits.SITE_NAME} letters")
-            self._sites[named] = site
+            # A labels file can name a site only on one line, and with no space around it.
+            self._sites[named] = " ".join(site.splitlines()).strip()
             _check_site_count(len(self._sites))
         return self._sites[named]
 

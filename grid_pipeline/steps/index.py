@@ -22,7 +22,10 @@ class OtherPages(Feed):
 
 @step("page", "publish", "reports")
 def index(
-    monthly_report: list[Stored], pages: Annotated[dict, OtherPages()], is_simulated: bool
+    monthly_report: list[Stored],
+    review_page: Stored | None,  # of the same stage, so only this makes it come first
+    pages: Annotated[dict, OtherPages()],
+    is_simulated: bool,
 ) -> str:
     """Links to every month's report, with its main figures, and to the models' reports."""
     from grid_pipeline.reports.monthly.page import index_page

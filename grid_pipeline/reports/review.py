@@ -1,0 +1,75 @@
+"""The labelling page. The browser draws its plots, so building it costs no figure."""
+
+import base64
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps
+
+from grid_pipeline.arrays import Floats
+from grid_pipeline.lake.months import Time
+from grid_pipeline.reports.event_plots import Trace, counted
+from grid_pipeline.reports.pages import render
+from grid_pipeline.signals.spectra import WINDOW, spectrogram
+from grid_pipeline.sources.formulas import guard
+from grid_pipeline.sources.options import LABELS
+
+BEFORE_S, AFTER_S = 25, 65
+"""Half a spectrum's window more than is shown, on each side."""
+BINS, STEP, SHADES = 48, 5, 255
+QUIET_SHARE, DARKEST_DB, BRIGHTEST_DB = 0.25, -3, (18, 50)
+HINTS = {
+    "normal": "The usual wander or noise",
+    "impulse": "A brief spike, then as before",
+    "transient": "An oscillation",
+    "rise_fall": "A lasting move up or down",
+}
+
+
+def event_view(
+    site: str, onset: Time, trace: Trace, rate_hz: int, guess: str, confidence: float
+) -> dict[str, Any]:
+    """What the page needs of one event, as plain JSON. `cells` begin its line in a labels file."""
+    seconds, frequency_hz = trace
+    time = np.datetime_as_string(onset, "ms")
+    quoted_site = guard(site).replace('"', '""')
+    return {
+        "site": site,
+        "time": time.replace("T", " ")[:-2],
+        "cells": f'"{quoted_site}",{time}Z',
+        "guess": guess,
+        "confidence": round(float(confidence), 2),
+        "firstS": float(seconds[0]),
+        "rateHz": rate_hz,
+        "hz": [None if np.isnan(hz) else hz for hz in frequency_hz.round(5).tolist()],
+        "shades": _shades(spectrogram(frequency_hz, rate_hz=rate_hz, bins=BINS, step=STEP)),
+    }
+
+
+def _shades(power_db: Floats) -> str:
+    """A byte for each window and bin: 0 in a gap, else 1 to SHADES by its rise over the quiet."""
+    is_known = ~np.isnan(power_db[:, 0])
+    shades = np.zeros(power_db.shape, np.uint8)
+    if is_known.any():
+        rise_db = power_db[is_known] - np.quantile(power_db[is_known], QUIET_SHARE, axis=0)
+        brightest_db = np.clip(rise_db.max(), *BRIGHTEST_DB)
+        shades[is_known] = np.interp(rise_db, (DARKEST_DB, brightest_db), (1, SHADES))
+    return base64.b64encode(shades.tobytes()).decode()
+
+
+def labelling_page(
+    views: list[dict[str, Any]], unlabelled: int, stale: int, *, is_simulated: bool
+) -> str:
+    palette = colormaps["magma"](np.linspace(0, 1, SHADES), bytes=True).tolist()
+    return render(
+        "review.html",
+        title="Review events",
+        is_simulated=is_simulated,
+        events=views,
+        spectra={"bins": BINS, "step": STEP, "window": WINDOW, "palette": [[0] * 4, *palette]},
+        shown_s=[5 - BEFORE_S, AFTER_S - 5],
+        hints={label: HINTS[label] for label in LABELS},
+        unlabelled=unlabelled,
+        stale=stale,
+        counted=counted,
+    )

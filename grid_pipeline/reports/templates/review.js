@@ -1,0 +1,130 @@
+// Labelling by keyboard. An answer is kept under its event's cells in a labels file, and not under
+// its place on the page, so that it outlasts a rebuild that shows other events.
+
+const SKIPPED = "skipped";
+const STORE = `grid-pipeline review ${location.pathname}`;
+const PLACES = new Map(EVENTS.map((event, place) => [event.cells, place]));
+const byId = (id) => document.getElementById(id);
+const choices = [...byId("choices").children];
+let state, place;
+
+function restore() {
+  state = { answers: {}, downloaded: {}, history: [] };
+  try {
+    Object.assign(state, JSON.parse(localStorage.getItem(STORE)));
+  } catch {
+    byId("forgetful").hidden = false;
+  }
+  // Of an earlier page's answers, only the labels that were never downloaded still matter.
+  for (const [cells, answer] of Object.entries(state.answers)) {
+    if (!PLACES.has(cells) && [SKIPPED, state.downloaded[cells]].includes(answer)) {
+      delete state.answers[cells];
+      delete state.downloaded[cells];
+    }
+  }
+  state.history = state.history.filter(({ cells }) => PLACES.has(cells));
+  place = nextOpen(0) ?? EVENTS.length - 1;
+  show(nextOpen(0) === undefined ? "That was the last event." : "");
+}
+
+function keep() {
+  try {
+    localStorage.setItem(STORE, JSON.stringify(state));
+  } catch {
+    byId("forgetful").hidden = false;
+  }
+}
+
+function nextOpen(from) {
+  const inTurn = EVENTS.map((_, ahead) => (from + ahead) % EVENTS.length);
+  return inTurn.find((each) => !state.answers[EVENTS[each].cells]);
+}
+
+function labels() {
+  return Object.entries(state.answers).filter(([, answer]) => answer !== SKIPPED);
+}
+
+function answer(label) {
+  const { cells, guess, confidence } = EVENTS[place];
+  state.history.push({ cells, before: state.answers[cells] });
+  state.answers[cells] = label;
+  keep();
+  const guessed = `The model had said ${guess}, at ${Math.round(100 * confidence)}%.`;
+  const said = `Event ${place + 1}: ${label}. ${label === SKIPPED ? "" : guessed}`;
+  const open = nextOpen(place);
+  place = open ?? place;
+  show(open === undefined ? `${said} That was the last event.` : said);
+}
+
+function undo() {
+  if (!state.history.length) return;
+  const { cells, before } = state.history.pop();
+  if (before) state.answers[cells] = before;
+  else delete state.answers[cells];
+  keep();
+  place = PLACES.get(cells);
+  show("Undone.");
+}
+
+function goTo(wanted) {
+  place = Math.max(0, Math.min(EVENTS.length - 1, wanted));
+  show("");
+}
+
+function download() {
+  if (!labels().length) return;
+  const lines = ["site,time,label", ...labels().map((cells) => cells.join(",")), ""];
+  // A labels file supersedes an earlier one of the same name, so no two may share one.
+  const now = new Date().toISOString().slice(0, 19).replace(/[-:]/g, "");
+  const name = `labels-${now}-${crypto.getRandomValues(new Uint32Array(1))[0].toString(36)}.csv`;
+  const href = URL.createObjectURL(new Blob([lines.join("\n")], { type: "text/csv" }));
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+  state.downloaded = Object.fromEntries(labels());
+  keep();
+  const command = document.createElement("code");
+  command.textContent = `grid-pipeline add labels ${name} && grid-pipeline run`;
+  show("Downloaded. To teach the classifier: ", command);
+}
+
+function show(...status) {
+  const event = EVENTS[place];
+  const waiting = labels().filter(([cells, label]) => state.downloaded[cells] !== label).length;
+  byId("site").textContent = event.site;
+  byId("time").textContent = `${event.time} UTC`;
+  byId("progress").textContent =
+    `Event ${place + 1} of ${EVENTS.length} · ${labels().length} labelled` +
+    (waiting ? ` · ${waiting} to download` : "");
+  byId("status").replaceChildren(...status);
+  byId("undo").disabled = !state.history.length;
+  byId("save").disabled = !labels().length;
+  for (const choice of choices) choice.ariaPressed = choice.value === state.answers[event.cells];
+  [...byId("strip").children].forEach((mark, each) => {
+    mark.className = state.answers[EVENTS[each].cells] ?? "";
+    mark.ariaCurrent = each === place;
+  });
+  drawEvent(byId("plots"), event);
+}
+
+EVENTS.forEach((_, each) => {
+  const mark = { title: `Event ${each + 1}`, tabIndex: -1, onclick: () => goTo(each) };
+  byId("strip").append(Object.assign(document.createElement("button"), mark));
+});
+for (const choice of choices) choice.onclick = () => answer(choice.value);
+byId("skip").onclick = () => answer(SKIPPED);
+byId("undo").onclick = undo;
+byId("back").onclick = () => goTo(place - 1);
+byId("next").onclick = () => goTo(place + 1);
+byId("save").onclick = download;
+
+const KEYS = { s: "skip", u: "undo", arrowleft: "back", arrowright: "next", d: "save" };
+addEventListener("keydown", (press) => {
+  const button = choices[Number(press.key) - 1] ?? byId(KEYS[press.key.toLowerCase()]);
+  if (!button || press.ctrlKey || press.metaKey || press.altKey) return;
+  press.preventDefault();
+  // A key that is held down must not label events that nobody has seen.
+  if (!press.repeat || press.key.startsWith("Arrow")) button.click();
+});
+addEventListener("resize", () => drawEvent(byId("plots"), EVENTS[place]));
+// Otherwise a second tab would overwrite this one's answers.
+addEventListener("storage", (change) => change.key === STORE && restore());
+restore();

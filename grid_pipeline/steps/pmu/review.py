@@ -1,0 +1,91 @@
+"""The page on which a person labels the events that would teach the classifier most."""
+
+from typing import Any
+
+import numpy as np
+
+from grid_pipeline.arrays import Floats
+from grid_pipeline.lake.files import Notes
+from grid_pipeline.lake.schema import to_matrix
+from grid_pipeline.lake.step import step
+from grid_pipeline.lake.stored import Stored, WithMargin
+from grid_pipeline.learning.review import candidates, doubt, review_order
+from grid_pipeline.settings.review import ReviewSettings
+from grid_pipeline.steps.pmu.classifier import PROBABILITIES
+from grid_pipeline.steps.traces import read_trace
+
+CANDIDATE = np.dtype([("file", int), ("row", int), ("doubt", float)])
+
+
+@step("page", "publish", "reports")
+def review_page(
+    pmu_event_classes: list[Stored],
+    pmu_embeddings: list[Stored],
+    pmu_clean: list[WithMargin],
+    satssl_model: Stored,
+    settings: ReviewSettings,
+    notes: Notes,
+    is_simulated: bool,
+) -> str:
+    """Label the PMU events that would teach the classifier most, by keyboard."""
+    from grid_pipeline.reports.review import AFTER_S, BEFORE_S, event_view, labelling_page
+
+    clean = {stored.part: stored for stored in pmu_clean}
+    embedded = {stored.part: stored for stored in pmu_embeddings}
+    files = [
+        classes
+        for classes in pmu_event_classes
+        if classes.part in clean and _is_current(classes, embedded.get(classes.part), satssl_model)
+    ]
+    pool, unlabelled = _most_doubtful(files, settings.events)
+    embeddings = _embeddings([embedded[classes.part] for classes in files], pool)
+
+    views: list[dict[str, Any]] = []
+    for file, row, _ in pool[review_order(pool["doubt"], embeddings, settings.events)]:
+        event = files[file].read(["site", "start_time", "label", "confidence"]).slice(row, 1)
+        site, onset, guess, confidence = (column.to_numpy()[0] for column in event.columns)
+        recording = clean[files[file].part]
+        trace = read_trace(recording, onset, BEFORE_S, AFTER_S)
+        rate_hz = recording.stamp.notes["rate_hz"]
+        views.append(event_view(site, onset, trace, rate_hz, guess, confidence))
+
+    notes |= {
+        "events": len(views),
+        "unlabelled_events": unlabelled,
+        "stale_site_months": len(pmu_event_classes) - len(files),
+    }
+    return labelling_page(views, unlabelled, notes["stale_site_months"], is_simulated=is_simulated)
+
+
+def _is_current(classes: Stored, embeddings: Stored | None, model: Stored) -> bool:
+    """Both come from this model and the same events, so their rows pair up and can be compared."""
+    inputs = classes.stamp.recipe.inputs
+    return (
+        embeddings is not None
+        and embeddings.stamp.recipe.inputs.items() <= inputs.items()
+        and inputs["satssl_model"] == model.stamp.digest
+    )
+
+
+def _most_doubtful(files: list[Stored], count: int) -> tuple[np.ndarray, int]:
+    """The candidates, and how many events nobody has labelled. One file is held at a time."""
+    pool, unlabelled = np.empty(0, CANDIDATE), 0
+    for file, classes in enumerate(files):
+        table = classes.read(["labelled_by", *PROBABILITIES])
+        rows = np.flatnonzero(table["labelled_by"].to_numpy() == "model")
+        probabilities = np.column_stack([table[name].to_numpy() for name in PROBABILITIES])
+        found = np.empty(len(rows), CANDIDATE)
+        found["file"], found["row"], found["doubt"] = file, rows, doubt(probabilities[rows])
+        pool = np.concatenate([pool, found])
+        pool = pool[candidates(pool["doubt"], count)]
+        unlabelled += len(rows)
+    return np.sort(pool, order=["file", "row"]), unlabelled
+
+
+def _embeddings(files: list[Stored], pool: np.ndarray) -> Floats:
+    """The embeddings of candidates that are in file order. Only their files are read."""
+    matrices = [
+        to_matrix(files[file].read(["embedding"])["embedding"])[pool["row"][pool["file"] == file]]
+        for file in np.unique(pool["file"])
+    ]
+    return np.concatenate(matrices) if matrices else np.empty((0, 0))
