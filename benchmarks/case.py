@@ -21,3 +21,5 @@ class Case:
     is_bf16: bool = False
     text_bytes: int | None = None
     """The text that one call of `ours` reads, where parsing is its limit."""
+    size: Callable[[Any], float] | None = None
+    """Set where results are compared by their size in bytes a sample, and not by time."""

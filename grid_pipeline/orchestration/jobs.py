@@ -16,7 +16,7 @@ DESCRIPTIONS = {
     "ingest": "A month from its files to clean series, windows, screens and events.",
     "train": "Train and evaluate the models that are missing, provisional or changed.",
     "score": "A month's scores, classes and report, from the stored models.",
-    "publish": "The page that links all reports.",
+    "publish": "The review page, and the index of all reports.",
     "study": "The long experiments. Select the ones you want: together they take hours.",
 }
 

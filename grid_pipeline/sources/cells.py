@@ -191,19 +191,22 @@ class TextCells:
                 if len(data) - cut > limits.LINE_BYTES:
                     raise _too_long(line + data.count(b"\n"))
                 text, rest = b"".join((rest, memoryview(data)[:cut])), data[cut:]
-                block = self._parse(text, line, types)
-                line += len(block.lines) + len(block.ragged)
+                block, line = self._parse(text, line, types)
                 yield block
                 if head_only:
                     return
 
-    def _parse(self, text: bytes, line: int, types: Mapping[int, pa.DataType]) -> Block:
+    def _parse(self, text: bytes, line: int, types: Mapping[int, pa.DataType]) -> tuple[Block, int]:
+        """The block that starts on this line, and the line after it."""
         if self.layout.is_fnet:
             text = b"\n".join(b" ".join(row.split()) for row in text.splitlines()) + b"\n"
+        skipped: list[int] = []
         ragged: list[int] = []
 
         def skip(row: arrow_csv.InvalidRow) -> str:
-            ragged.append(line + row.number - 1)
+            skipped.append(line + row.number - 1)
+            if row.text.strip(" \t,;|\x1a"):
+                ragged.append(skipped[-1])
             return "skip" if len(ragged) < 100_000 else "error"
 
         try:
@@ -214,15 +217,15 @@ class TextCells:
             except pa.ArrowInvalid:
                 cause = f"its rows do not have the header's {self._width} cells"
                 raise Unreadable(cause, ragged[0] if ragged else line) from None
-        count = len(table) + len(ragged)
+        count = len(table) + len(skipped)
         if b'"' in text and count < len(rows := text.splitlines()):
             odd = next((index for index, row in enumerate(rows) if row.count(b'"') % 2), 0)
             raise Unreadable("a quote opens and is not closed on its line", line + odd)
         lines = np.arange(line, line + count)
         cells = {index: table[str(index)].combine_chunks() for index in self.layout.used}
-        return Block(
-            cells, np.delete(lines, np.subtract(ragged, line)) if ragged else lines, ragged
-        )
+        if skipped:
+            lines = np.delete(lines, np.subtract(skipped, line))
+        return Block(cells, lines, ragged), line + count
 
     def _read(
         self,

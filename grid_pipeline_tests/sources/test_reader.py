@@ -66,6 +66,7 @@ SAVES = {
     "empty rows": lambda rows: csv(rows).replace(
         b"\n", b"\n\n" + b"," * (rows.shape[1] - 1) + b"\n", 9
     ),
+    "rows of spaces": lambda rows: csv(rows).replace(b"\n", b"\n  \n"),
     "trailing separators": lambda rows: csv(rows).replace(b"\n", b",\n").replace(b",\n", b"\n", 1),
     "header again": lambda rows: csv(rows[:200]) + csv(rows[200:]),
     "index column": lambda rows: csv(rows, index=True),

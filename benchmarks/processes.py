@@ -1,0 +1,49 @@
+"""Running a whole process, and measuring it."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    peak_mb: float
+
+
+def measure(*command: object) -> Cost:
+    """The wall time of a Python command, and the peak memory of its largest process."""
+    # A small go-between, since a child's recorded peak starts at its parent's size.
+    script = (
+        "import resource, subprocess, sys; code = subprocess.call(sys.argv[1:], stdout=2); "
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss); sys.exit(code)"
+    )
+    started = time.perf_counter()
+    with tempfile.TemporaryFile("w+") as log:
+        done = subprocess.run(
+            [sys.executable, "-S", "-c", script, sys.executable, *map(str, command)],
+            stdout=subprocess.PIPE,
+            stderr=log,
+            env=os.environ | {"GRID_OFFLINE": "1"},
+        )
+        log.seek(0)
+        if done.returncode:
+            sys.exit(log.read())
+    return Cost(time.perf_counter() - started, int(done.stdout) / 1024)
+
+
+def grid_pipeline(lake: Path, *arguments: object) -> Cost:
+    return measure("-m", "grid_pipeline", "--lake", lake, *arguments)
+
+
+def landed_lake(scratch: Path, source: str, files: list[Path]) -> Path:
+    """A new lake in which these files lie as if dropped by hand."""
+    root = Path(tempfile.mkdtemp(dir=scratch))
+    (root / "landing" / source).mkdir(parents=True)
+    for path in files:
+        (root / "landing" / source / path.name).symlink_to(path.resolve())
+    return root
