@@ -50,6 +50,5 @@ def write_csv(result: duckdb.DuckDBPyRelation, out: TextIO) -> None:
     ]
     writer = csv.writer(out, lineterminator="\n")
     writer.writerow(result.columns)
-    rows = result.select(", ".join(cells))
-    while batch := rows.fetchmany(50_000):
-        writer.writerows(batch)
+    for batch in result.select(", ".join(cells)).to_arrow_reader(50_000):
+        writer.writerows(zip(*(column.to_pylist() for column in batch.columns), strict=True))

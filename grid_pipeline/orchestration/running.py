@@ -46,6 +46,10 @@ def run(
             lake.forget()
         for stage in STAGES:
             work = {m: list(names) for m, names in pending(lake, steps, stage, months).items()}
+            for month in work if stage == "score" else ():
+                # Training built some of these already, and Dagster has yet to hear of them.
+                held = [s.name for s in steps if s.stage == stage and parts(lake, s, month)]
+                work[month] = list({*work[month], *held})
             if work:
                 failures += launcher.launch(JOBS[stage], work)
                 lake.forget()

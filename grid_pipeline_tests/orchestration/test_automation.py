@@ -109,7 +109,7 @@ def live_ui(lake):
             preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
         )
     try:
-        wait_until(lambda: "Serving dagster-webserver" in (lake.root / "ui.log").read_text())
+        wait_until(lambda: is_listening(port))
         yield DagsterGraphQLClient("127.0.0.1", port)
     finally:
         process.send_signal(signal.SIGINT)
@@ -117,6 +117,11 @@ def live_ui(lake):
             process.wait(40)
         except subprocess.TimeoutExpired:
             os.killpg(process.pid, signal.SIGKILL)
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 def wait_until(condition, seconds=600):
