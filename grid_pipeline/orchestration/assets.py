@@ -9,11 +9,12 @@ from typing import Any
 import dagster as dg
 
 from grid_pipeline.errors import Absent, GridError
-from grid_pipeline.lake.build import build
+from grid_pipeline.lake.build import Outcome, build
 from grid_pipeline.lake.layout import Lake
 from grid_pipeline.lake.months import MONTH
-from grid_pipeline.lake.plan import parts
+from grid_pipeline.lake.plan import Verdict
 from grid_pipeline.lake.step import Step
+from grid_pipeline.lake.stored import Part
 from grid_pipeline.orchestration.alerts import post_excursions
 from grid_pipeline.orchestration.metadata import column_schema, materialisation, summary
 from grid_pipeline.orchestration.names import DOWNLOAD, DOWNLOAD_TAG, LAUNCHER_TAG
@@ -25,6 +26,7 @@ from grid_pipeline.steps.neso.excursions import neso_events
 from grid_pipeline.steps.neso.ingest import neso_raw
 from grid_pipeline.steps.pmu.ingest import pmu_raw
 
+BACKFILL_TAG = "dagster/backfill"
 MONTHS_PRESENT = dg.AssetCheckSpec(
     "months_present",
     asset=landed_files.name,
@@ -64,9 +66,9 @@ def neso_download(context: dg.AssetExecutionContext, lake: LakeResource) -> dg.M
     with failing_clearly(opened, f"{DOWNLOAD} {context.partition_key}"):
         month = _month(context)
         has_data = month in landed_months(opened)
-        is_named = LAUNCHER_TAG not in tags and len(context.run.asset_selection or ()) == 1
+        is_new_by_hand = not has_data and LAUNCHER_TAG not in tags
         state = "The month's files are landed, so the portal was not asked."
-        if tags.get(DOWNLOAD_TAG) == "yes" or is_named or not (has_data or LAUNCHER_TAG in tags):
+        if tags.get(DOWNLOAD_TAG) == "yes" or is_new_by_hand or _is_asked_for_by_name(context):
             try:
                 state = download(opened, month)
             except Absent as absence:
@@ -85,6 +87,36 @@ def _dependencies(step: Step) -> list[str]:
     reads_files = step in (neso_raw, pmu_raw) or step.name == "pmu_labels"
     outside = [DOWNLOAD] * (step is neso_raw) + [landed_files.name] * reads_files
     return list(dict.fromkeys([*(each.name for each in inputs), *behind, *outside]))
+
+
+def _is_asked_for_by_name(context: dg.AssetExecutionContext) -> bool:
+    """Whether a person chose this one asset in the UI. What cannot be built is then an error."""
+    is_by_hand = not {LAUNCHER_TAG, BACKFILL_TAG} & context.run.tags.keys()
+    return is_by_hand and len(context.run.asset_selection or ()) == 1
+
+
+def _materialise(context: dg.AssetExecutionContext, lake: Lake, step: Step) -> dg.MaterializeResult:
+    started = time.monotonic()
+    what = f"{step.name} {context.partition_key}" if step.is_monthly else step.name
+    if step.stage == "study" and BACKFILL_TAG in context.run.tags:
+        reason = "Studies take hours, so a backfill leaves them out. Launch the `studies` job."
+        return materialisation(step, [Outcome(Part(), Verdict("absent", reason), None)])
+    with failing_clearly(lake, what):
+        month = _month(context) if step.is_monthly else None
+        outcomes = build(lake, step, month)
+        is_held = any(outcome.stored for outcome in outcomes)
+        if _is_asked_for_by_name(context) and not is_held:
+            raise Absent(f"{what} cannot be built. {outcomes[0].verdict.reason}")
+    if is_held or any(outcome.was_built for outcome in outcomes):
+        _report(context, f"{what}: {summary(step, outcomes)} ({time.monotonic() - started:.1f} s)")
+    result = materialisation(step, outcomes)
+    if step is neso_events:
+        post_excursions(lake, month)
+    if step is landed_files:
+        add_partitions(context.instance, landed_months(lake))
+        present = dg.AssetCheckResult(**months_present(lake), severity=dg.AssetCheckSeverity.WARN)
+        return result._replace(check_results=[*result.check_results, present])
+    return result
 
 
 def to_asset(step: Step) -> dg.AssetsDefinition:
@@ -109,31 +141,7 @@ def to_asset(step: Step) -> dg.AssetsDefinition:
         kinds={"parquet" if step.table else "pytorch" if step.judge else str(step.output)},
     )
     def asset(context: dg.AssetExecutionContext, lake: LakeResource) -> dg.MaterializeResult:
-        opened, started = lake.open(), time.monotonic()
-        what = f"{step.name} {context.partition_key}" if step.is_monthly else step.name
-        with failing_clearly(opened, what):
-            month = _month(context) if step.is_monthly else None
-            outcomes = build(opened, step, month)
-            is_named = (
-                LAUNCHER_TAG not in context.run.tags and "dagster/backfill" not in context.run.tags
-            )
-            is_alone = len(context.run.asset_selection or ()) == 1
-            if is_named and is_alone and not any(outcome.stored for outcome in outcomes):
-                raise Absent(f"{what} cannot be built. {outcomes[0].verdict.reason}")
-        if parts(opened, step, month) and any(o.was_built or o.stored for o in outcomes):
-            _report(
-                context, f"{what}: {summary(step, outcomes)} ({time.monotonic() - started:.1f} s)"
-            )
-        result = materialisation(step, outcomes)
-        if step is neso_events:
-            post_excursions(opened, month)
-        if step is landed_files:
-            add_partitions(context.instance, landed_months(opened))
-            present = dg.AssetCheckResult(
-                **months_present(opened), severity=dg.AssetCheckSeverity.WARN
-            )
-            return result._replace(check_results=[*result.check_results, present])
-        return result
+        return _materialise(context, lake.open(), step)
 
     return asset
 

@@ -57,6 +57,8 @@ def materialisation(step: Step, outcomes: list[Outcome]) -> dg.MaterializeResult
     if held:
         first = held[0]
         metadata["path"] = dg.MetadataValue.path(first.path.parent if held[1:] else first.path)
+        if step.output == "page":
+            metadata["paste into a browser"] = first.path.as_uri()
         if step.preview and (plot := _preview(step, first)):
             metadata["plot"] = dg.MetadataValue.md(f"![{step.preview}]({plot})")
         notes = {
