@@ -46,6 +46,8 @@ def summary(step: Step, outcomes: list[Outcome]) -> str:
         if count := sum(s.stamp.notes.get(f"{kind}_rows", 0) for s in held):
             facts.append(f"{count:,} {kind} rows")
     facts += held[0].stamp.notes.get("rejected_lines", [])[:3]
+    failed = [c.name for c in step.checks if not all(c.passes(s.stamp.notes) for s in held)]
+    facts += [f"warning from the check {name}" for name in failed]
     return f"{done}: " + ", ".join(filter(None, [*facts, outcomes[0].verdict.reason]))
 
 

@@ -1,13 +1,9 @@
-"""A file as blocks of cells: delimited text or Parquet, plain, gzipped or in a ZIP."""
+"""Delimited text or Parquet, as blocks of cells."""
 
 import csv
-import gzip
 import re
-import zipfile
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from pathlib import Path
-from typing import IO, cast
 
 import numpy as np
 import pyarrow as pa
@@ -15,19 +11,16 @@ import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 import pyarrow.parquet as pq
 
-from grid_pipeline.arrays import Ints
+from grid_pipeline.arrays import Bools, Ints
 from grid_pipeline.sources import limits
 from grid_pipeline.sources.columns import FNET, Layout, find_layout
+from grid_pipeline.sources.containers import Member, check_size
 from grid_pipeline.sources.options import ReadOptions, Source, Unreadable
 
 HEAD_BYTES = 256 << 10
 BLOCK_BYTES = 7 << 20
 BLOCK_CELLS = 2 << 20
 FNET_LINE = re.compile(r"\s*\S+\s+\d{5,6}\s+\d{1,6}\s+\d\d?(\s+[-+]?[\d.]+){4}\s*")
-
-
-class Empty(Unreadable):
-    """A file with no rows."""
 
 
 @dataclass(frozen=True)
@@ -38,52 +31,14 @@ class Block:
     lines: Ints
     ragged: list[int]
 
-
-@dataclass(frozen=True)
-class Member:
-    """One table of rows: the file itself, or one file in a ZIP."""
-
-    name: str
-    open: Callable[[], IO[bytes]]
-    packed_bytes: int
-
-
-def members(path: Path, source: Source) -> Iterator[Member]:
-    """Containers are told by their content, since NESO's portal calls its ZIPs CSV."""
-    size = path.stat().st_size
-    with path.open("rb") as file:
-        magic = file.read(4)
-    if magic[:2] == b"PK":
-        with zipfile.ZipFile(path) as archive:
-            if "xl/workbook.xml" in archive.namelist():
-                raise Unreadable("it is a spreadsheet workbook. Save the sheet as CSV")
-            inside = [entry for entry in archive.infolist() if _is_data(entry)]
-            if not inside:
-                raise Empty("the archive holds no CSV, text or Parquet file")
-            if any(entry.flag_bits & 1 for entry in inside):
-                raise Unreadable("the archive is encrypted. Unpack it first")
-            _check_size(sum(entry.file_size for entry in inside), size, source)
-            for entry in inside:
-                yield Member(entry.filename, lambda e=entry: archive.open(e), size)  # type: ignore[misc]
-    elif magic[:2] == b"\x1f\x8b":
-        yield Member(path.name, lambda: cast(IO[bytes], gzip.GzipFile(path)), size)
-    else:
-        _check_size(size, size, source)
-        yield Member(path.name, lambda: path.open("rb"), size)
-
-
-def _is_data(entry: zipfile.ZipInfo) -> bool:
-    name = Path(entry.filename.lower())
-    is_about_the_data = name.name.startswith((".", "readme", "licen"))
-    return name.suffix in (".csv", ".tsv", ".txt", ".dat", ".parquet") and not is_about_the_data
-
-
-def _check_size(unpacked: int, packed: int, source: Source) -> None:
-    if unpacked > limits.UNPACKED_BYTES[source]:
-        limit = limits.UNPACKED_BYTES[source] >> 20
-        raise Unreadable(f"it holds more than the limit of {limit:,} MiB. Split it")
-    if unpacked > max(64 << 20, packed * limits.PACKING_RATIO):
-        raise Unreadable(f"it unpacks to over {limits.PACKING_RATIO} times its size, the limit")
+    def is_blank(self, layout: Layout, rows: Ints) -> Bools:
+        """Which of these rows are empty, or the header again, as a restarted logger writes it."""
+        is_blank = np.ones(len(rows), bool)
+        for index in (layout.time[0], next(iter(layout.channels[0].values.values()))):
+            text = self.cells[index].take(rows).cast(pa.string()).fill_null("")
+            matches = pc.is_in(pc.utf8_trim(text, " \t\ufeff"), pa.array(["", layout.names[index]]))
+            is_blank &= matches.to_numpy(zero_copy_only=False)
+        return is_blank
 
 
 def open_cells(member: Member, source: Source, options: ReadOptions) -> "TextCells | ParquetCells":
@@ -122,7 +77,7 @@ class ParquetCells:
         used, row = self.layout.used, 1
         with self.member.open() as stream:
             file = pq.ParquetFile(stream, buffer_size=1 << 20, pre_buffer=False)
-            _check_size(file.metadata.num_rows, self.member.packed_bytes, self.source)
+            check_size(file.metadata.num_rows, self.member.packed_bytes, self.source)
             rows = 4096 if head_only else BLOCK_CELLS // len(used)
             for batch in file.iter_batches(rows, columns=[self._names[index] for index in used]):
                 cells = {index: batch[self._names[index]] for index in used}
@@ -139,7 +94,7 @@ class TextCells:
         texts = [line.decode("utf-8-sig", "replace").rstrip("\r\n") for line in lines]
         first = next((text for text in texts if text.strip()), None)
         if first is None:
-            raise Empty("it is empty")
+            raise Unreadable("it is empty")
         if "\0" in first:
             raise Unreadable("it is not UTF-8 text, Parquet, ZIP or gzip. Save it as CSV in UTF-8")
         if re.match(r"\s*<(!doctype|html|\?xml)", first, re.IGNORECASE):
@@ -183,7 +138,7 @@ class TextCells:
             rest = b""
             while (data := stream.read(size)) or rest:
                 unpacked += len(data)
-                _check_size(unpacked, self.member.packed_bytes, self.source)
+                check_size(unpacked, self.member.packed_bytes, self.source)
                 # A CR at the very end may be half of a CRLF.
                 cut = (data.rfind(b"\n") + 1 or data.rfind(b"\r", 0, -1) + 1) if data else 0
                 if len(data) < size:

@@ -1,25 +1,24 @@
 """The one reader of NESO, PMU and label files. It streams each site's rows, in UTC and hertz."""
 
 import csv
-import re
 import zipfile
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from grid_pipeline.arrays import Bools, Ints
 from grid_pipeline.errors import GridError
 from grid_pipeline.settings.grid import NesoClockSettings
 from grid_pipeline.sources import limits
-from grid_pipeline.sources.cells import Block, Empty, Member, members, open_cells, to_numbers
+from grid_pipeline.sources.cells import Block, open_cells, to_numbers
 from grid_pipeline.sources.clocks import DAY, from_neso_clock, from_zone, micros
 from grid_pipeline.sources.columns import Channel, Layout, squeeze
-from grid_pipeline.sources.formulas import unguard
+from grid_pipeline.sources.containers import Member, members
 from grid_pipeline.sources.options import LABELS, ReadOptions, Source, Unreadable
 from grid_pipeline.sources.placing import Batch, Placer, pick
 from grid_pipeline.sources.plausibility import (
@@ -28,12 +27,11 @@ from grid_pipeline.sources.plausibility import (
     not_hertz,
     to_hertz,
 )
+from grid_pipeline.sources.sites import SiteNames, rows_by_owner, site_in_path
 from grid_pipeline.sources.spellings import NO_TIME, Spelling, find_spelling, time_cells
 
 BROKEN = (zipfile.BadZipFile, zlib.error, EOFError, csv.Error, pa.ArrowException, OSError)
-DATE_IN_NAME = (
-    r"(?:19|20)\d\d[-_. ]?\d\d?[-_. ]?\d\d(?:[-_.T: ]?\d\d){0,3}Z?|(?:19|20)\d\d[-_]\d\d?"
-)
+FNET_OPTIONS = ReadOptions.model_validate({"time_format": "%m%d%y %H%M%S.%f"})
 
 
 class Reader:
@@ -53,7 +51,9 @@ class Reader:
         self.rejected_lines: list[str] = []
         self.remarks: dict[str, None] = {}
         self._where = name
-        self._sites: dict[str | None, str] = {}
+        self._sites = SiteNames(options.site)
+        self._site_by_path: str | None = None
+        self._rows = 0
         self._plausible = np.zeros(2, int)
 
     def batches(self, *, head_only: bool = False) -> Iterator[tuple[str, Batch]]:
@@ -71,22 +71,24 @@ class Reader:
 
     def _batches(self, head_only: bool) -> Iterator[tuple[str, Batch]]:
         placers: dict[str, Placer] = defaultdict(lambda: Placer(self.options.rate, self._reject))
-        rows, first_line = 0, None
+        first_line = None
         for member in members(self.path, self.source):
             inner = "" if member.name == self.path.name else f" ({member.name})"
             self._where = self.name + inner
+            self._site_by_path = site_in_path(member.name * member.has_siblings, self.name)
             for site, batch in self._read_member(member, head_only):
-                rows, first_line = rows + len(batch["time"]), first_line or batch["line"][0]
+                self._rows += len(batch["time"])
+                first_line = first_line or batch["line"][0]
                 yield from self._checked(site, placers[site].place(batch))
-            if head_only and rows:
+            if head_only and self._rows:
                 break
         for site, placer in placers.items():
             for batch in placer.finish(is_cut_short=head_only):
                 yield from self._checked(site, batch)
         if first_line and self._plausible[0] < 0.8 * self._plausible[1] * (0.3 if head_only else 1):
             raise not_hertz("its values are not near 50 or 60 Hz", first_line)
-        if not rows and self.source == "neso":
-            raise Empty("it has a header but no readings")
+        if not self._rows and self.source == "neso":
+            raise Unreadable("it has a header but no readings")
 
     def _checked(self, site: str, batch: Batch) -> Iterator[tuple[str, Batch]]:
         if len(batch["time"]):
@@ -103,16 +105,21 @@ class Reader:
             return
         if not len(head.lines) or len(head.ragged) > 3 * len(head.lines):
             raise _ragged(head.ragged[0])
-        filled = np.flatnonzero(~_is_blank(head, layout, np.arange(min(len(head.lines), 300))))
+        filled = np.flatnonzero(~head.is_blank(layout, np.arange(min(len(head.lines), 300))))
         if not len(filled) and len(head.lines) <= 300:
             return
+        is_id = layout.site is not None and squeeze(layout.names[layout.site]) == "id"
+        if (
+            is_id
+            and layout.site is not None
+            and _is_row_number(head.cells[layout.site].take(filled))
+        ):
+            layout = replace(layout, site=None)
         spelling = find_spelling(
             time_cells(head, layout).take(filled),
             int(head.lines[filled[0] if len(filled) else 0]),
             self.source,
-            self.options.model_copy(
-                update={"time_format": "%m%d%y %H%M%S.%f"} if layout.is_fnet else {}
-            ),
+            FNET_OPTIONS if layout.is_fnet else self.options,
             f"{member.name} {self.name}",
             lambda: (time_cells(block, layout) for block in cells.blocks({})),
         )
@@ -135,7 +142,7 @@ class Reader:
         times, is_utc = spelling.parse(time_cells(block, layout))
         is_timed = self._is_placeable(times)
         untimed = np.flatnonzero(~is_timed)
-        untimed = untimed[~_is_blank(block, layout, untimed)]
+        untimed = untimed[~block.is_blank(layout, untimed)]
         if self.source == "labels" and block.ragged:
             raise _ragged(block.ragged[0])
         self._reject(block.ragged, len(times), str(_ragged(0)))
@@ -215,61 +222,26 @@ class Reader:
     def _by_site(
         self, rows: Batch, keep: Bools, owners: pa.Array | None, channel: Channel, layout: Layout
     ) -> Iterator[tuple[str, Batch]]:
-        if owners is None or len(layout.channels) > 1:
-            masks = {channel.site: keep}
-        else:
-            if not pa.types.is_dictionary(owners.type) or owners.null_count:
-                owners = owners.cast(pa.string()).fill_null("").dictionary_encode()
-            codes = owners.indices.to_numpy()
-            names = [str(name).strip() for name in owners.dictionary.to_pylist()]
-            if self.source == "labels":
-                names = [unguard(name) for name in names]
-            _check_site_count(len(names))
-            masks = {}
-            for code, owner in enumerate(names):
-                masks[owner] = masks.get(owner, False) | (keep & (codes == code))
+        masks = {channel.site: keep}
+        if owners is not None and len(layout.channels) == 1:
+            masks = {name: keep & own for name, own in rows_by_owner(owners, self.source).items()}
             if "" in masks and not self.options.site:
-                self._reject(
-                    rows["line"][masks.pop("")], len(keep), "the row names no site. Give --site"
-                )
+                cause = "the row names no site. Give --site"
+                self._reject(rows["line"][masks.pop("")], len(keep), cause)
         masks = {name: mask for name, mask in masks.items() if mask.any()}
         for name, mask in masks.items():
+            if self.source == "pmu" and not (name or self.options.site):
+                name = self._site_by_path
+                self.remarks[f"it names no site, so it is {name!r}; --site changes that"] = None
             is_alone = len(masks) == len(layout.channels) == 1
-            yield self._site(name, is_alone), pick(rows, mask)
-
-    def _site(self, named: str | None, is_alone: bool) -> str:
-        """The site's name in the lake. --site renames a lone site, and prefixes several."""
-        if named not in self._sites:
-            told = self.options.site
-            if self.source == "neso":
-                site = ""
-            elif told:
-                site = told if not named or (is_alone and not self._sites) else f"{told} {named}"
-            else:
-                site = named or self._site_from_name()
-            if len(site) > limits.SITE_NAME:
-                raise Unreadable(f"a site's name is over the limit of {limits.SITE_NAME} letters")
-            # A labels file can name a site only on one line, and with no space around it.
-            self._sites[named] = " ".join(site.splitlines()).strip()
-            _check_site_count(len(self._sites))
-        return self._sites[named]
-
-    def _site_from_name(self) -> str:
-        if self.source == "pmu":
-            for part in Path(self.name).parts:
-                bare = re.sub(
-                    r"(\.(csv|tsv|txt|dat|parquet|zip|gz))+$", "", part, flags=re.IGNORECASE
-                )
-                site = re.sub(DATE_IN_NAME, "", bare).strip(" -_.")
-                if re.search(r"[^\W\d_]", site):
-                    self.remarks[f"it names no site, so it is {site!r}; --site changes that"] = None
-                    return site
-        raise Unreadable("neither its columns nor its name say which site it is from. Give --site")
+            site = "" if self.source == "neso" else self._sites(name, is_alone=is_alone)
+            yield site, pick(rows, mask)
 
     def _reject(self, lines: Ints | list[int], among: int, cause: str) -> None:
         """Count unreadable rows. Too many, or any among labels, mean that the file is misread."""
         if not len(lines):
             return
+        among = max(among, min(self._rows, 100_000))  # a last block may be very short
         is_most = len(lines) > max(2, limits.REJECTED_SHARE * among) or len(lines) >= among
         if self.source == "labels" or is_most:
             raise Unreadable(cause, lines[0])
@@ -286,22 +258,12 @@ def _ragged(line: int) -> Unreadable:
     )
 
 
-def _check_site_count(count: int) -> None:
-    if count > limits.SITES:
-        raise Unreadable(f"it has over {limits.SITES:,} sites, the limit. Check --site-column")
-
-
-def _is_blank(block: Block, layout: Layout, rows: Ints) -> Bools:
-    """Which of these rows are empty, or the header again, as a restarted logger writes it."""
-    is_blank = np.ones(len(rows), bool)
-    for index in (layout.time[0], next(iter(layout.channels[0].values.values()))):
-        text = pc.utf8_trim(
-            block.cells[index].take(rows).cast(pa.string()).fill_null(""), " \t\ufeff"
-        )
-        is_blank &= pc.is_in(text, pa.array(["", layout.names[index]])).to_numpy(
-            zero_copy_only=False
-        )
-    return is_blank
+def _is_row_number(cells: pa.Array) -> bool:
+    """Whether a column such as `id` counts the rows, where it might have named their sites."""
+    numbers = to_numbers(cells)[0]
+    return len(numbers) >= 20 and bool(
+        (np.abs(np.diff(numbers)) == 1).all() and np.ptp(numbers) > 9
+    )
 
 
 def _to_labels(cells: pa.Array) -> tuple[np.ndarray, Bools]:

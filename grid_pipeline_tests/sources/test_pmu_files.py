@@ -1,5 +1,7 @@
 """The layouts that PMU loggers write."""
 
+import zipfile
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -101,3 +103,18 @@ def test_a_time_that_the_zone_skipped_is_refused(tmp_path):
     path = write_series(tmp_path / "a.csv", "2024-03-31 03:10", wander(30), "100ms")
     with pytest.raises(GridError, match=r"line 2.*does not exist in Europe/Helsinki"):
         read_file(path, "pmu", timezone="Europe/Helsinki")
+
+
+def test_an_id_that_counts_the_rows_is_not_a_site(tmp_path):
+    times = pd.date_range(T0, periods=50, freq="100ms")
+    pd.DataFrame({"time": times, "f": wander(50)}).to_csv(
+        tmp_path / "Leeds_2022-06-20.csv", index_label="id"
+    )
+    assert set(read_file(tmp_path / "Leeds_2022-06-20.csv", "pmu").site) == {"Leeds"}
+
+
+def test_the_files_of_a_zip_are_sites_of_their_own_unless_only_dates_tell_them_apart(tmp_path):
+    with zipfile.ZipFile(tmp_path / "Leeds.zip", "w") as archive:
+        for name in ("north.csv", "south/2022-06-20.csv", "2022-06-20.csv"):
+            archive.write(write_series(tmp_path / "part", T0, wander(50), "100ms"), name)
+    assert set(read_file(tmp_path / "Leeds.zip", "pmu").site) == {"north", "south", "Leeds"}
