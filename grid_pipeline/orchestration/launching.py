@@ -1,9 +1,11 @@
 """Launching one Dagster run from the command line, with no daemon."""
 
+import sqlite3
 from pathlib import Path
 from typing import Any
 
 import dagster as dg
+from sqlalchemy.exc import DatabaseError
 
 from grid_pipeline.lake.layout import Lake
 from grid_pipeline.orchestration.assets import add_partitions
@@ -19,6 +21,19 @@ def launch(
     """Run some of a job's assets. Returns a message for each failure."""
     lake = Lake(root)
     home = enter(lake)
+    try:
+        return _launch(lake, home, job, month, assets, ops)
+    except (DatabaseError, sqlite3.DatabaseError) as error:
+        return [
+            f"Dagster cannot write its history in {home}: {getattr(error, 'orig', error)}. If the "
+            "disk is full, free some and run again. If the history is damaged, delete that folder: "
+            "nothing will be recomputed."
+        ]
+
+
+def _launch(
+    lake: Lake, home: Path, job: str, month: str | None, assets: list[str], ops: dict | None
+) -> list[str]:
     with lake.lock(home):  # two processes must not create the databases at once
         instance = dg.DagsterInstance.from_config(str(home))
     tags = {LAUNCHER_TAG: "command", DOWNLOAD_TAG: "yes" if DOWNLOAD in assets else "no"}
@@ -30,7 +45,7 @@ def launch(
         config = dg.RunConfig(
             ops=ops or {},
             loggers={"console": {"config": {"log_level": "CRITICAL"}}},
-            resources={"lake": LakeResource(root=str(root))},
+            resources={"lake": LakeResource(root=str(lake.root))},
         ).to_config_dict()
         found = dg.build_reconstructable_job("grid_pipeline.definitions", "job_named", (job,))
         chosen = [dg.AssetKey(name) for name in assets] or None
