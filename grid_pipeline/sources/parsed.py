@@ -31,7 +31,7 @@ from grid_pipeline.sources.reader import Reader
 
 MARGINS: dict[Source, np.timedelta64] = {
     "neso": np.timedelta64(3, "h"),
-    "pmu": np.timedelta64(1, "h"),
+    "pmu": np.timedelta64(2, "h"),
     "labels": np.timedelta64(0, "h"),
 }
 """How far a month looks into its neighbours."""
