@@ -23,6 +23,13 @@ class ScreenSettings(Section, name="screen"):
         description="Smallest step or spike that is flagged, however quiet the site. "
         "An oscillation needs a fifth of this amplitude.",
     )
+    routine_rise: float = Field(
+        3.0,
+        ge=1,
+        le=10,
+        description="How far the limit for steps may rise where modest steps come every few "
+        "minutes, as in Great Britain. 1 reports them all.",
+    )
 
 
 class GroupSettings(Section, name="groups"):

@@ -1,8 +1,8 @@
 """From the default screen's flags to events, each with its onset, and to groups across sites.
 
-An event depends only on the samples from 45 minutes before its onset to 30 minutes after it, and
-on where the 5-minute blocks lie, which count from the first sample. So a long series can be
-screened in overlapping parts.
+An event depends only on the samples within CONTEXT_S of its onset, and on where the 5-minute
+blocks lie, which count from the first sample. So a long series can be screened in overlapping
+parts.
 """
 
 from typing import NamedTuple
@@ -17,6 +17,7 @@ from grid_pipeline.signals.runs import find_runs
 from grid_pipeline.signals.screens import Screened, default_screen
 
 MAX_EVENT_S = 900
+CONTEXT_S = 5400
 _MAX_CELLS = MAX_EVENT_S // CELL_S
 # Wider than the search for an onset, so that events never overlap.
 _JOIN_CELLS = 3

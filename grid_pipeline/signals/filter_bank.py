@@ -26,6 +26,7 @@ _BAND_CYCLES = 4.5
 _BAND_LIMIT, _FAST_BAND_LIMIT, _FAST_BAND_HZ = 6.0, 13.0, 1.0
 # An oscillation repeats, so it stands out at a smaller amplitude than a lone step does.
 _BAND_FLOOR_SHARE = 0.2
+_BAND_ROUTINE_SHARE = 0.5
 # Recovery from a trip takes minutes, while a spike leaves nothing behind.
 MAX_MEMORY_S, _MIN_MEMORY_S = 240, 20
 _SPIKE_S, _BAND_MEMORY_CYCLES = 0.2, 36
@@ -42,6 +43,8 @@ class Filter:
     limit: float
     floor_share: float
     """Its least limit, as a share of the smallest step that may be flagged."""
+    routine_share: float
+    """How much of a routine step it sees, and so how far its limit rises where they are common."""
     memory_s: float
     """How long after a disturbance its weaker responses still belong to that disturbance."""
 
@@ -55,6 +58,7 @@ def filter_bank(rate_hz: int) -> tuple[Filter, ...]:
             duration_s=2 * seconds,
             limit=limit,
             floor_share=1,
+            routine_share=0 if seconds <= _SPIKE_S else 1,
             memory_s=_MIN_MEMORY_S if seconds <= _SPIKE_S else MAX_MEMORY_S,
         )
         for seconds, limit in _STEP_LIMITS.items()
@@ -66,6 +70,7 @@ def filter_bank(rate_hz: int) -> tuple[Filter, ...]:
             duration_s=_BAND_CYCLES / centre_hz,
             limit=_BAND_LIMIT if centre_hz < _FAST_BAND_HZ else _FAST_BAND_LIMIT,
             floor_share=_BAND_FLOOR_SHARE,
+            routine_share=_BAND_ROUTINE_SHARE if centre_hz < _FAST_BAND_HZ else 0,
             memory_s=max(_MIN_MEMORY_S, _BAND_MEMORY_CYCLES / centre_hz),
         )
         for centre_hz in _BANDS_HZ

@@ -1,20 +1,31 @@
 """The two screens: the published one on spectral peaks, and the default one on robust scales."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from grid_pipeline.arrays import Bools, Floats
+from grid_pipeline.arrays import Bools, Floats, Ints
 from grid_pipeline.settings.screen import ScreenSettings
-from grid_pipeline.signals.filter_bank import CELL_S, filter_bank, responses
+from grid_pipeline.signals.filter_bank import CELL_S, Filter, filter_bank, responses
 
 _BLOCK_CELLS = 300 // CELL_S
 # More past than future, so that the start of a lasting oscillation is judged against calm.
 _BLOCKS_BEFORE, _BLOCKS_AFTER = 4, 2
 # Under 40 s of samples say too little about what is usual.
 _MIN_CELLS = 8
+# A series in steps of 1 mHz can stand still for most of the time.
+_LEAST_RESPONSE_HZ = 1e-9
 # Where steady noise hides the small impulses, responses vary little, and a lower limit is safe.
-_TAIL_REACH, _LEAST_LIMIT = 17, 3.5
+_SPREAD_POWER, _LEAST_LIMIT = 5.5, 3.0
+# Their spread compares means of quantiles, since one quantile sticks to a grid of 1 mHz.
+_MIDDLE_SHARES, _UPPER_SHARES = np.linspace(0.2, 0.8, 13), np.linspace(0.82, 0.96, 8)
+# A routine step is a peak of the 2 s step filter, which spans 4 s, that comes near its limit or
+# passes it, with no large disturbance within a minute.
+_ROUTINE_DURATION_S, _ROUTINE_SCORES, _ROUTINE_CLEAR_CELLS = 4, (0.7, 3.0), 60 // CELL_S
+# Limits rise from the first of these counts in 75 minutes to the second.
+_ROUTINE_COUNTS, _ROUTINE_BLOCKS_AROUND = (6, 9), 7
 
 
 class Screened(NamedTuple):
@@ -38,29 +49,64 @@ def published_screen(fft_peak: Floats, yule_walker_peak_db: Floats) -> Bools:
 
 
 def default_screen(steps: Floats, *, rate_hz: int, settings: ScreenSettings) -> Screened:
-    """Set each filter's response against its median over the surrounding 35 minutes."""
+    """Set each filter's response against its median over the surrounding 35 minutes.
+
+    Where modest steps keep coming they are part of the ambient, and the limits rise above them.
+    """
     bank = filter_bank(rate_hz)
     response = responses(steps, rate_hz=rate_hz)
-    score = np.empty_like(response)
-    for index, one in enumerate(bank):
-        median, upper = _usual_levels(response[index])
-        tail_limit = np.maximum(median + _TAIL_REACH * (upper - median), _LEAST_LIMIT * median)
-        limit = settings.strictness * np.minimum(one.limit * median, tail_limit)
-        limit = np.maximum(limit, settings.min_size_hz * one.floor_share)
-        score[index] = response[index] / np.repeat(limit, _BLOCK_CELLS)[: response.shape[1]]
-    return Screened(np.fmax(response, 0), np.fmax(score, 0))
+    if response.size == 0:
+        return Screened(response, response)
+    usual = np.stack([_usual_limit(*each) for each in zip(response, bank, strict=True)])
+
+    # Counted before the settings apply, so that a stricter one never gives more flags.
+    counts = _routine_steps(_score(response, usual), bank)
+    rise = np.interp(counts, _ROUTINE_COUNTS, (0, settings.routine_rise - 1))
+    raised = usual * (1 + np.outer([one.routine_share for one in bank], rise))
+    floors = settings.min_size_hz * np.array([[one.floor_share] for one in bank])
+    limits = np.maximum(settings.strictness * raised, floors)
+    return Screened(np.fmax(response, 0), _score(response, limits))
 
 
-def _usual_levels(response: Floats) -> Floats:
-    """For each block of cells, the median and the 90th percentile over it and its neighbours."""
-    blocks = -(-len(response) // _BLOCK_CELLS)
-    before = _BLOCKS_BEFORE * _BLOCK_CELLS
-    width = before + (1 + _BLOCKS_AFTER) * _BLOCK_CELLS
-    padded = np.full(blocks * _BLOCK_CELLS + width, np.nan, dtype=response.dtype)
-    padded[before : before + len(response)] = response
-    pools = np.lib.stride_tricks.sliding_window_view(padded, width)[::_BLOCK_CELLS][:blocks]
+def _score(response: Floats, limits: Floats) -> Floats:
+    """Each cell's response over its block's limit, or 0 where either is NaN."""
+    by_cell = np.repeat(limits.astype(response.dtype), _BLOCK_CELLS, axis=1)
+    return np.fmax(response / by_cell[:, : response.shape[1]], 0)
+
+
+def _usual_limit(response: Floats, one: Filter) -> Floats:
+    """One filter's limit in each block of cells, from that block and its neighbours."""
+    pools = _blocks_around(response, _BLOCKS_BEFORE, _BLOCKS_AFTER, np.nan)
     # Sorting puts NaN last, and is many times faster than nanmedian.
     ordered = np.sort(pools, axis=1)
-    counts = width - np.isnan(ordered).sum(axis=1)
-    ranks = np.stack([counts // 2, counts * 9 // 10])
-    return np.where(counts >= _MIN_CELLS, ordered[np.arange(blocks), ranks], np.nan)
+    counts = np.count_nonzero(~np.isnan(ordered), axis=1)
+
+    def level(shares: Floats) -> Floats:
+        ranks = np.outer(shares, counts).astype(int)
+        mean = ordered[np.arange(len(ordered)), ranks].mean(axis=0, dtype=np.float64)
+        return np.maximum(mean, _LEAST_RESPONSE_HZ)
+
+    spread = level(_UPPER_SHARES) / level(_MIDDLE_SHARES)
+    limit = level(np.array([0.5])) * np.clip(spread**_SPREAD_POWER, _LEAST_LIMIT, one.limit)
+    return np.where(counts >= _MIN_CELLS, limit, np.nan)
+
+
+def _routine_steps(score: Floats, bank: Sequence[Filter]) -> Ints:
+    """For each block, how many routine steps there are in it and its neighbours."""
+    least, most = _ROUTINE_SCORES
+    step = score[[one.duration_s for one in bank].index(_ROUTINE_DURATION_S)]
+    is_peak = (step > least) & (step == _highest_within(step, 1))
+    is_routine = is_peak & (_highest_within(score.max(axis=0), _ROUTINE_CLEAR_CELLS) < most)
+    pools = _blocks_around(is_routine, _ROUTINE_BLOCKS_AROUND, _ROUTINE_BLOCKS_AROUND, False)
+    return np.count_nonzero(pools, axis=1)
+
+
+def _highest_within(score: Floats, cells: int) -> Floats:
+    return sliding_window_view(np.pad(score, cells), len(score)).max(axis=0)
+
+
+def _blocks_around(cells: np.ndarray, before: int, after: int, beyond: float) -> np.ndarray:
+    """A row for each block: its cells and its neighbours', which are `beyond` past the ends."""
+    ends = before * _BLOCK_CELLS, after * _BLOCK_CELLS + -len(cells) % _BLOCK_CELLS
+    padded = np.pad(cells, ends, constant_values=beyond)
+    return sliding_window_view(padded, (before + 1 + after) * _BLOCK_CELLS)[::_BLOCK_CELLS]

@@ -17,7 +17,8 @@ def find_trips(frequency_hz: Floats, *, settings: TripSettings | None = None) ->
     A slow drift fails that test. So does a spike, which has to hold half its height afterwards.
     """
     min_size_hz = (settings or TripSettings()).min_size_hz
-    screen = ScreenSettings(min_size_hz=_FLOOR_SHARE * min_size_hz)
+    # A trip is told by its size in hertz, however many smaller steps surround it.
+    screen = ScreenSettings(min_size_hz=_FLOOR_SHARE * min_size_hz, routine_rise=1)
     events = find_events(frequency_hz, rate_hz=1, settings=screen)
     is_trip = np.array([_is_trip(frequency_hz, at, min_size_hz) for at in events.onset], dtype=bool)
     return Events(*(column[is_trip] for column in events))

@@ -3,10 +3,11 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import signal
 
 from grid_pipeline.settings.screen import ScreenSettings
 from grid_pipeline.signals.event_measures import measure_event
-from grid_pipeline.signals.events import MAX_EVENT_S, find_events, group_events
+from grid_pipeline.signals.events import CONTEXT_S, MAX_EVENT_S, find_events, group_events
 from grid_pipeline.signals.screens import published_screen
 from grid_pipeline.sources.simulator.sites import simulate_sites
 
@@ -78,8 +79,25 @@ def test_the_start_of_an_oscillation_that_lasts_for_hours_is_found():
 def test_strictness_and_the_least_size_each_drop_a_small_event():
     series = ambient(HOUR) + spike(9000, HOUR, 0.03) + spike(20_000, HOUR, 0.3)
     assert onsets(series) == [9000, 20_000]
-    assert onsets(series, settings=ScreenSettings(strictness=4)) == [20_000]
+    assert onsets(series, settings=ScreenSettings(strictness=8)) == [20_000]
     assert onsets(series, settings=ScreenSettings(min_size_hz=0.1)) == [20_000]
+
+
+def test_modest_steps_are_events_until_they_are_routine_and_large_ones_always_are():
+    def steps(times):
+        return sum(0.012 * (-1) ** n * np.minimum(since(t, HOUR), 1) for n, t in enumerate(times))
+
+    others = ambient(HOUR) + fall(17_000, HOUR) + spike(26_000, HOUR, 0.03)
+    rare, routine = [3000, 33_000], range(1000, HOUR, 3000)
+    assert onsets(others + steps(rare)) == pytest.approx([3000, 17_000, 26_000, 33_000], abs=5)
+    assert onsets(others + steps(routine)) == pytest.approx([17_000, 26_000], abs=5)
+    assert len(onsets(others + steps(routine), settings=ScreenSettings(routine_rise=1))) >= 13
+
+
+def test_a_spike_of_eleven_deviations_is_found_in_steady_noise():
+    series = ambient(6 * HOUR) + np.random.default_rng(2).normal(0, 0.003, 6 * HOUR)
+    series[HOUR : HOUR + 2] += 0.033
+    assert onsets(series) == [HOUR]
 
 
 @given(st.lists(st.tuples(st.integers(0, 5999), st.integers(1, 900), st.floats(-1, 1)), max_size=9))
@@ -106,7 +124,7 @@ def test_too_few_samples_give_no_events(series):
 
 @settings(max_examples=20)
 @given(st.integers(0, 999), st.integers(5, 400))
-def test_events_are_ordered_apart_and_the_same_in_any_part_with_an_hour_of_context(seed, count):
+def test_events_are_ordered_apart_and_the_same_in_any_part_with_enough_context(seed, count):
     rng = np.random.default_rng(seed)
     series = ambient(5 * HOUR, seed)
     for onset in rng.integers(0, len(series) - 3000, count):
@@ -118,10 +136,11 @@ def test_events_are_ordered_apart_and_the_same_in_any_part_with_an_hour_of_conte
     assert (whole.stop[:-1] <= whole.onset[1:]).all()
     assert (whole.stop - whole.onset <= (MAX_EVENT_S + 15) * 10).all()
 
-    part = find_events(series[HOUR : 4 * HOUR], rate_hz=10)
-    in_whole, in_part = whole.onset // HOUR == 2, part.onset // HOUR == 1
-    np.testing.assert_array_equal(whole.onset[in_whole], part.onset[in_part] + HOUR)
-    np.testing.assert_array_equal(whole.stop[in_whole], part.stop[in_part] + HOUR)
+    first = 2 * HOUR - 10 * CONTEXT_S
+    part = find_events(series[first:-first], rate_hz=10)
+    in_whole, in_part = whole.onset // HOUR == 2, (part.onset + first) // HOUR == 2
+    np.testing.assert_array_equal(whole.onset[in_whole], part.onset[in_part] + first)
+    np.testing.assert_array_equal(whole.stop[in_whole], part.stop[in_part] + first)
 
 
 def test_simulated_events_are_found_and_little_else():
@@ -163,6 +182,14 @@ def to_10_hz(seconds, frequency_hz):
     series = np.full(frames.max() // 3 * 3 + 3, np.nan)
     series[frames] = frequency_hz
     return series.reshape(-1, 3).mean(axis=1)
+
+
+def test_great_britains_routine_steps_are_not_events(real_data):
+    days_hz = pd.read_csv(real_data / "neso/fnew-2026-6.zip").f.to_numpy()[-2 * 86_400 :]
+    series = 50 + signal.resample_poly(days_hz - 50, 10, 1, padtype="edge")
+    series += np.random.default_rng(0).normal(0, 5e-4, len(series))
+    assert len(onsets(series, settings=ScreenSettings(routine_rise=1))) > 3 * 48
+    assert len(onsets(series)) <= 48
 
 
 def test_the_nordic_trip_is_one_event_down_to_its_nadir(real_data):

@@ -11,7 +11,7 @@ from grid_pipeline.lake.schema import BOOL, FLOAT, SITE, TIME, Column, Rows, Tab
 from grid_pipeline.lake.step import Check, step
 from grid_pipeline.lake.stored import Part, Stored, WithMargin
 from grid_pipeline.settings.screen import ScreenSettings
-from grid_pipeline.signals.events import Events, find_events
+from grid_pipeline.signals.events import CONTEXT_S, Events, find_events
 from grid_pipeline.signals.filter_bank import CELL_S
 from grid_pipeline.signals.screens import published_screen
 from grid_pipeline.steps.pmu.spectra import PEAKS, WINDOW_START
@@ -51,7 +51,7 @@ def pmu_screen(
     notes["flagged_windows"] = 0
     month_start, month_stop = month_bounds(part.month)
 
-    for start, stop, series in read_days(pmu_clean):
+    for start, stop, series in read_days(pmu_clean, np.timedelta64(CONTEXT_S, "s")):
         events = find_events(series.frequency_hz, rate_hz=series.rate_hz, settings=settings)
         cell = CELL_S * series.rate_hz
         owners = _owners(events, cell, len(series.frequency_hz) // cell)
