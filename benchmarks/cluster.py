@@ -1,9 +1,11 @@
 """A backfill on Celery, with Redis, Postgres and two workers on loopback.
 
 Twelve simulated months are built in order, in reverse and on the workers, one of which is killed
-in the middle of a step. All three lakes must hold the same tables.
+in the middle of a step. With --ui they are also built as a backfill in the UI. All the lakes must
+hold the same tables.
 """
 
+import json
 import os
 import shutil
 import signal
@@ -16,6 +18,8 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+import dagster as dg
+import httpx
 import pandas as pd
 
 from grid_pipeline.lake.layout import Lake
@@ -35,12 +39,12 @@ def free_port() -> int:
         return probe.getsockname()[1]
 
 
-def wait_until(condition: Callable[[], object], seconds: float = 300) -> None:
+def wait_until(condition: Callable[[], object], seconds: float = 300, pause_s: float = 0.1) -> None:
     deadline = time.monotonic() + seconds
     while not condition():
         if time.monotonic() > deadline:
             raise TimeoutError
-        time.sleep(0.05)
+        time.sleep(pause_s)
 
 
 def start(stack: ExitStack, log: Path, *command: object, **options) -> subprocess.Popen:
@@ -86,13 +90,15 @@ def start_redis(stack: ExitStack, folder: Path) -> str:
     return f"redis://127.0.0.1:{port}/0"
 
 
-def new_lake(root: Path, files: list[Path]) -> Lake:
+def new_lake(root: Path) -> Lake:
     lake = Lake(root)
     lake.change_setting("encoder", "epochs", 1)
-    subprocess.run(
-        [*COMMAND, "--lake", root, "add", "neso", *files], check=True, capture_output=True
-    )
     return lake
+
+
+def land(lake: Lake, files: list[Path]) -> None:
+    command = [*COMMAND, "--lake", lake.root, "add", "neso", *files]
+    subprocess.run(command, check=True, capture_output=True)
 
 
 def simulate(folder: Path) -> list[Path]:
@@ -124,14 +130,51 @@ def build_on_workers(stack: ExitStack, folder: Path, lake: Lake) -> None:
         sys.exit("\n".join(log.read_text()[-3000:] for log in (*logs, folder / "run.log")))
 
 
+def build_in_the_ui(folder: Path, lake: Lake, files: list[Path]) -> None:
+    """Backfill `ingest_month` as the UI does, and let the sensor train and score."""
+    port, log = free_port(), folder / "ui.log"
+    place = 'repositoryLocationName: "grid_pipeline.definitions", repositoryName: "__repository__"'
+
+    def ask(query: str) -> dict:
+        with suppress(httpx.TransportError):
+            url = f"http://127.0.0.1:{port}/graphql"
+            return httpx.post(url, json={"query": query}, trust_env=False, timeout=60).json()[
+                "data"
+            ]
+        return {}
+
+    with ExitStack() as stack:
+        start(stack, log, *COMMAND, "ui", "--lake", lake.root, "--port", port)
+        wait_until(lambda: ask("{ version }"))
+        sensor = f'sensorSelector: {{{place}, sensorName: "keep_current"}}'
+        state = ask(f"{{ sensorOrError({sensor}) {{ ... on Sensor {{ id }} }} }}")["sensorOrError"]
+        ask(f'mutation {{ stopSensor(id: "{state["id"]}") {{ __typename }} }}')
+        land(lake, files)
+        with dg.DagsterInstance.from_config(str(lake.root / "dagster")) as instance:
+            instance.add_dynamic_partitions("months", MONTHS)
+            selector = f'{{partitionSetName: "ingest_month_partition_set", repositorySelector: {{{place}}}}}'
+            backfill = f"{{selector: {selector}, partitionNames: {json.dumps(MONTHS)}}}"
+            ask(
+                f"mutation {{ launchPartitionBackfill(backfillParams: {backfill}) {{ __typename }} }}"
+            )
+            wait_until(lambda: instance.get_backfills()[0].status.value != "REQUESTED", 900, 2)
+            assert [run.is_success for run in instance.get_runs()] == [True] * len(MONTHS)
+        ask(f"mutation {{ startSensor({sensor}) {{ __typename }} }}")
+        wait_until((lake.reports / "index.html").exists, 1500, 2)
+    assert log.read_text().count("tctss_encoder: built") == 1
+
+
 def main() -> None:
     os.environ |= {"GRID_OFFLINE": "1", "OMP_NUM_THREADS": "1"}
     with tempfile.TemporaryDirectory() as name, ExitStack() as stack:
         folder, started = Path(name), time.monotonic()
         files = simulate(folder)
-        lakes = {
-            way: new_lake(folder / way, files) for way in ("in order", "in reverse", "on Celery")
-        }
+        lakes = {way: new_lake(folder / way) for way in ("in order", "in reverse", "on Celery")}
+        for lake in lakes.values():
+            land(lake, files)
+        if "--ui" in sys.argv:
+            lakes["in the UI"] = new_lake(folder / "ui")
+            build_in_the_ui(folder, lakes["in the UI"], files)
         for way, step in (("in order", 1), ("in reverse", -1)):
             script = (
                 "import sys; from grid_pipeline.orchestration.running import run\n"
