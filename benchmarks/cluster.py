@@ -152,11 +152,10 @@ def build_in_the_ui(folder: Path, lake: Lake, files: list[Path]) -> None:
         land(lake, files)
         with dg.DagsterInstance.from_config(str(lake.root / "dagster")) as instance:
             instance.add_dynamic_partitions("months", MONTHS)
-            selector = f'{{partitionSetName: "ingest_month_partition_set", repositorySelector: {{{place}}}}}'
-            backfill = f"{{selector: {selector}, partitionNames: {json.dumps(MONTHS)}}}"
-            ask(
-                f"mutation {{ launchPartitionBackfill(backfillParams: {backfill}) {{ __typename }} }}"
-            )
+            job = f'partitionSetName: "ingest_month_partition_set", repositorySelector: {{{place}}}'
+            months = f"{{selector: {{{job}}}, partitionNames: {json.dumps(MONTHS)}}}"
+            launch = f"launchPartitionBackfill(backfillParams: {months})"
+            ask(f"mutation {{ {launch} {{ __typename }} }}")
             wait_until(lambda: instance.get_backfills()[0].status.value != "REQUESTED", 900, 2)
             assert [run.is_success for run in instance.get_runs()] == [True] * len(MONTHS)
         ask(f"mutation {{ startSensor({sensor}) {{ __typename }} }}")
