@@ -21,6 +21,7 @@ from pathlib import Path
 import dagster as dg
 import httpx
 import pandas as pd
+import pyarrow.parquet as pq
 
 from grid_pipeline.lake.layout import Lake
 from grid_pipeline.lake.months import month_range, shift_month
@@ -102,12 +103,13 @@ def land(lake: Lake, files: list[Path]) -> None:
 
 
 def simulate(folder: Path) -> list[Path]:
-    """Two hours across each month's end, with a trip 20 s before midnight."""
+    """Two hours across each month's end, with a dip from 20 s before midnight."""
     files = []
     for seed, month in enumerate(MONTHS[:-1]):
         (part := folder / month).mkdir()
         start_time = pd.Timestamp(shift_month(month, 1)) - pd.Timedelta("1h")
-        series = simulate_gb(7200, seed=seed, trips_mw={3580: 2600})
+        series = simulate_gb(7200, seed=seed)
+        series[3580:3640] = (series[3580:3640] - 0.6).round(3)
         files += write_neso(part, series, start=start_time.isoformat())
     return files
 
@@ -186,15 +188,16 @@ def main() -> None:
             print(f"Built {len(MONTHS)} simulated months {way}.", flush=True)
         build_on_workers(stack, folder, lakes["on Celery"])
         for table in TABLES:
-            first, *others = (pd.read_parquet(lake.tables / table) for lake in lakes.values())
-            for other in others:
-                pd.testing.assert_frame_equal(first, other, check_exact=True)
+            first, *others = (pq.read_table(lake.tables / table) for lake in lakes.values())
+            assert all(first.equals(other) for other in others), table
             print(f"{table}: {len(first):,} rows, equal {', '.join(lakes)}.")
         events = pd.read_parquet(lakes["on Celery"].tables / "neso_events")
         for month in MONTHS[1:]:
             midnight = pd.Timestamp(month, tz="UTC")
-            assert ((events.start_time <= midnight) & (events.end_time >= midnight)).sum() == 1
-            assert not (events.start_time == midnight).any()
+            (start_time,) = events.start_time[
+                (events.start_time <= midnight) & (events.end_time > midnight)
+            ]
+            assert start_time < midnight
         print(
             f"Each excursion across a month's end is one event. {time.monotonic() - started:.0f} s."
         )

@@ -1,5 +1,6 @@
 """One job for each stage, the retraining job, and the executor that runs them."""
 
+import warnings
 from typing import Any
 
 import dagster as dg
@@ -69,4 +70,6 @@ def executor() -> dg.ExecutorDefinition:
         return dg.in_process_executor
     from dagster_celery import celery_executor
 
+    # dagster-celery declares its one task anew for each step, and Celery warns each time.
+    warnings.filterwarnings("ignore", "Task name 'execute_plan' is already registered")
     return celery_executor.configured({"broker": broker_url(), "backend": broker_url()})
