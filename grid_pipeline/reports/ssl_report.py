@@ -8,12 +8,12 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from grid_pipeline.arrays import Floats, State
-from grid_pipeline.reports.figures import BLUE, COLOURS, GREY, ORANGE, new_figure
+from grid_pipeline.reports.event_plots import CLASS_COLOURS
+from grid_pipeline.reports.figures import BLUE, GREY, ORANGE, new_figure
 from grid_pipeline.signals.images import BEFORE, RATE_HZ, SHOWN_AFTER, SHOWN_BEFORE, column_edges
 from grid_pipeline.signals.spectra import STEP, spectrogram
 from grid_pipeline.sources.options import LABELS
 
-CLASS_COLOURS = dict(zip(LABELS, (GREY, *COLOURS), strict=False))
 BINS = 65
 
 

@@ -85,7 +85,7 @@ def _columns(runs: pd.DataFrame) -> list[str]:
 def _mean_and_spread(percent: pd.Series) -> str:
     if len(percent) < 2:
         return f"{percent.mean():.2f}" if len(percent) else "–"
-    return f"{percent.mean():.2f} ± {percent.std():.2f}"
+    return f"{percent.mean():.2f}\xa0±\xa0{percent.std():.2f}"
 
 
 def error_table(runs: pd.DataFrame) -> list[dict[str, Any]]:
