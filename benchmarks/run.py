@@ -61,7 +61,7 @@ def line(case: Case) -> str:
     sides = (ours, theirs)
     own, rival = (statistics.median(cost.seconds for _, cost in side) for side in sides)
     memory = " / ".join(f"{max(cost.peak_mb for _, cost in side):,.0f}" for side in sides)
-    limit, unit = "", "s"
+    memory, limit, unit = memory.replace("nan", "–"), "", "s"
     if case.flops:
         limit = f"{case.flops / own / flops_per_s(case.is_bf16):.0%} of matrix rate"
     if case.text_bytes:

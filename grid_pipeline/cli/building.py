@@ -57,6 +57,7 @@ def demo() -> None:
         raise GridError(f"{root} is a lake for real data. Give the demo a new folder with --lake.")
     if not (lake.root / "settings.toml").exists():
         lake.change_setting("ssl_comparison", "seeds", 1)
+        lake.change_setting("ssl_comparison", "label_fractions", [0.05, 0.5])
     with tempfile.TemporaryDirectory() as folder:
         simulated: dict[Any, list[Path]] = write_demo(Path(folder))
         for source, paths in simulated.items():

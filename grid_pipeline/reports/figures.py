@@ -13,9 +13,8 @@ from matplotlib.rcsetup import cycler
 
 from grid_pipeline.arrays import Floats
 
-BLUE, ORANGE, GREEN, RED, PURPLE, GOLD, TEAL, GREY = COLOURS = (
-    "#2563a8", "#e07b28", "#2f8f5b", "#c8372d", "#7a56a8", "#b8960c", "#1a9aa8", "#6b7280",
-)  # fmt: skip
+BLUE, ORANGE, GREEN, RED, GREY = "#2563a8", "#e07b28", "#2f8f5b", "#c8372d", "#6b7280"
+COLOURS = (BLUE, ORANGE, GREEN, RED, "#7a56a8", "#b8960c", "#1a9aa8", GREY)
 
 mpl.rcParams.update(
     {
