@@ -1,4 +1,4 @@
-"""One event as a small plot, and the words for its time and length."""
+"""What the pages about events share: small plots, colours, and words for times and lengths."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,9 +7,15 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.legend import Legend
 
 from grid_pipeline.arrays import Floats
-from grid_pipeline.reports.figures import BLUE, ORANGE, RED, new_figure
+from grid_pipeline.reports.figures import BLUE, GREEN, GREY, ORANGE, RED, new_figure
+from grid_pipeline.sources.options import LABELS
+
+CLASS_COLOURS = dict(zip(LABELS, (GREY, BLUE, ORANGE, GREEN), strict=True))
+PALE = "#b8c4d4"
+"""Other months, beside the one reported on."""
 
 Trace = tuple[Floats, Floats]
 """Seconds since an event's start, and the frequency then."""
@@ -45,6 +51,11 @@ def event_figure(trace: Trace, length_s: float, limits_hz: Sequence[float] = ())
     axes.axvspan(0, min(length_s, trace[0][-1]), color=ORANGE, alpha=0.12, linewidth=0)
     axes.set(xlabel="Seconds from the start", ylabel="Hz")
     return figure
+
+
+def legend_above(axes: Axes) -> Legend:
+    """In one row over the top right corner, where it hides no data."""
+    return axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=5, borderaxespad=0)
 
 
 def moment(time: pd.Timestamp) -> str:

@@ -8,7 +8,7 @@ from matplotlib import colormaps
 
 from grid_pipeline.arrays import Floats
 from grid_pipeline.lake.months import Time
-from grid_pipeline.reports.event_plots import Trace, counted
+from grid_pipeline.reports.event_plots import CLASS_COLOURS, Trace, counted
 from grid_pipeline.reports.pages import render
 from grid_pipeline.signals.spectra import WINDOW, spectrogram
 from grid_pipeline.sources.formulas import guard
@@ -69,6 +69,7 @@ def labelling_page(
         spectra={"bins": BINS, "step": STEP, "window": WINDOW, "palette": [[0] * 4, *palette]},
         shown_s=[5 - BEFORE_S, AFTER_S - 5],
         hints={label: HINTS[label] for label in LABELS},
+        colours=CLASS_COLOURS,
         unlabelled=unlabelled,
         stale=stale,
         counted=counted,

@@ -36,14 +36,16 @@ def monthly_report(
     is_simulated: bool,
 ) -> str:
     """The month against earlier ones, its notable events, its data quality and its drift."""
+    from grid_pipeline.reports.monthly.drift import Drift
     from grid_pipeline.reports.monthly.national import NationalMonth
+    from grid_pipeline.reports.monthly.notable import NotableEvents
     from grid_pipeline.reports.monthly.page import monthly_page
     from grid_pipeline.reports.monthly.sites import SitesMonth
 
     assert part.month is not None
     if not (neso_clean or pmu_clean):
         raise Absent(f"{part.month} has no data. Land some with `grid-pipeline add`.")
-    national = sites = None
+    national = notable = drift = sites = None
     if neso_clean and neso_clean.stamp.notes["days"]:
         assert neso_days and neso_events is not None and neso_trips is not None
         series = read_month(neso_clean, np.timedelta64(0, "s"))
@@ -52,14 +54,18 @@ def monthly_report(
             band,
             series.times(np.arange(len(series.frequency_hz))),
             series.frequency_hz,
-            partial(read_trace, neso_clean),
             days=read_all(neso_days).to_pandas(),
             excursions=neso_events.to_pandas(),
             trips=neso_trips.to_pandas(),
-            reference=neso_reference.read().to_pandas() if neso_reference else None,
             warnings=neso_warnings.read(WARNED).to_pandas() if neso_warnings else None,
         )
         notes |= national.now
+        trace = partial(read_trace, neso_clean)
+        notable = NotableEvents(band, national.excursions, national.trips, trace)
+        if neso_reference:
+            reference = neso_reference.read().to_pandas()
+            months = neso_reference.stamp.notes["months"]
+            drift = Drift(national.by_month[part.month], reference, months)
 
     by_site = {str(clean.part.site): clean for clean in pmu_clean or []}
     if pmu_events is not None and pmu_event_groups is not None:
@@ -79,8 +85,9 @@ def monthly_report(
         sites,
         quality + [(site, clean.stamp.notes) for site, clean in by_site.items()],
         is_simulated=is_simulated,
+        notable=notable,
+        drift=drift,
         scored=neso_scores.stamp if neso_scores else None,
         has_neso=neso_clean is not None,
         coverage=neso_clean.stamp.notes["coverage"] if neso_clean else 0,
-        training_months=neso_reference.stamp.notes["months"] if neso_reference else [],
     )

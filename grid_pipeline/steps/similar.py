@@ -216,7 +216,9 @@ def _is_apart(one: Event, other: Event) -> bool:
 def _one_view_each(events: list[Event], count: int) -> list[Event]:
     kept: list[Event] = []
     for event in events:
-        if len(kept) < count and all(_is_apart(event, other) for other in kept):
+        if len(kept) == count:
+            break
+        if all(_is_apart(event, other) for other in kept):
             kept.append(event)
     return kept
 

@@ -2,12 +2,14 @@ import html
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.stats import ks_2samp
 
 from grid_pipeline.lake.build import build
 from grid_pipeline.lake.layout import Lake
 from grid_pipeline.reports.event_plots import duration
+from grid_pipeline.reports.monthly.sites import SitesMonth
 from grid_pipeline.signals.drift import distance, level_counts
 from grid_pipeline.sources.simulator.sites import simulate_sites
 from grid_pipeline.steps.graph import graph
@@ -73,6 +75,17 @@ def test_a_sites_name_stays_text_on_a_page_of_pmu_data_alone(lake, tmp_path):
     assert name in words(page)
     assert f"found {sum(t.label != 'normal' for t in truth)} events at 1 PMU site" in words(page)
     assert "National Energy" not in page
+
+
+def test_views_of_one_disturbance_share_a_number_and_lone_events_have_their_own():
+    times = pd.to_datetime([0, 100, 101, 103, 106, 108, 300, 400], unit="s")
+    events = pd.DataFrame({"site": list("aabcabcc"), "start_time": times})
+    groups = pd.DataFrame(
+        {"start_time": times[[1, 4]], "last_start_time": times[[3, 5]], "site_count": [3, 2]}
+    )
+    found = SitesMonth({}, None, events, None, groups).events
+    assert found.disturbance.tolist() == [1, 2, 2, 2, 3, 3, 4, 5]
+    assert found.site_count.tolist() == [1, 3, 3, 3, 2, 2, 1, 1]
 
 
 def test_the_demos_index_links_every_page_and_each_says_it_is_simulated(demo_lake):

@@ -1,1 +1,1 @@
-"""The monthly report: one module for each source's sections."""
+"""The monthly report: its sections, and the page that holds them."""

@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from grid_pipeline.reports.event_plots import counted, duration, moment, month_name
-from grid_pipeline.reports.monthly.national import LISTED, NationalMonth
+from grid_pipeline.reports.monthly.national import NationalMonth
+from grid_pipeline.reports.monthly.notable import LISTED
 from grid_pipeline.reports.monthly.sites import SitesMonth
 from grid_pipeline.reports.pages import number, render
 from grid_pipeline.signals.cleaning import QUALITIES

@@ -9,14 +9,16 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from grid_pipeline.reports.event_plots import (
+    CLASS_COLOURS,
     Card,
     Trace,
     duration,
     event_figure,
+    legend_above,
     millihertz,
     moment,
 )
-from grid_pipeline.reports.figures import BLUE, GREY, ORANGE, PURPLE, new_figure
+from grid_pipeline.reports.figures import GREY, new_figure
 from grid_pipeline.reports.pages import number
 
 CARDS = 6
@@ -28,7 +30,6 @@ NAMES = {
     "unclassified": "Not classified",
 }
 SOURCES = {"people": "people’s labels", "planted": "simulated events planted in calm recordings"}
-COLOURS = dict(zip(NAMES, (PURPLE, BLUE, ORANGE, GREY, GREY), strict=True))
 
 
 @dataclass
@@ -52,13 +53,14 @@ class SitesMonth:
             named = self.classes[["site", "start_time", "label", "confidence", "labelled_by"]]
             events = self.measured.merge(named, how="left").fillna({"label": "unclassified"})
         events = events.sort_values(["start_time", "site"], ignore_index=True)
-        events = events.assign(disturbance=events.index, site_count=1)
-        for group in self.groups.itertuples():
-            members = events.index[
-                events.start_time.between(group.start_time, group.last_start_time)
-            ]
-            events.loc[members, ["disturbance", "site_count"]] = members.min(), group.site_count
-        return events
+        groups = self.groups[["start_time", "last_start_time", "site_count"]]
+        latest = pd.merge_asof(events[["start_time"]], groups, on="start_time")
+        is_shared = events.start_time <= latest.last_start_time
+        is_another_view = is_shared & latest.last_start_time.duplicated()
+        return events.assign(
+            disturbance=(~is_another_view).cumsum(),
+            site_count=latest.site_count.where(is_shared, 1).astype(int),
+        )
 
     @property
     def label_source(self) -> str | None:
@@ -92,16 +94,15 @@ class SitesMonth:
             rows = self.events[self.events.label == label]
             if len(rows):
                 areas = np.clip(300 * rows.size_hz.abs().fillna(0), 8, 120)
-                style = {"color": COLOURS[label], "alpha": 0.7, "linewidth": 0}
+                style = {"color": CLASS_COLOURS.get(label, GREY), "alpha": 0.7, "linewidth": 0}
                 axes.scatter(rows.start_time, rows.site.map(places), areas, label=name, **style)
         axes.set_yticks(range(len(places)), [site[:24] for site in places])
         axes.set_ylim(len(places) - 0.5, -0.5)
         first, last = self.events.start_time.iloc[[0, -1]]
         pad = max(pd.Timedelta(minutes=1), (last - first) / 40)
         axes.set_xlim(first - pad, last + pad)
-        legend = axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=5, borderaxespad=0)
-        for handle in legend.legend_handles:
-            handle.set_sizes([30])
+        for handle in filter(None, legend_above(axes).legend_handles):
+            handle.set(sizes=[30])
         return figure
 
     def cards(self) -> list[Card]:
