@@ -67,6 +67,7 @@ def write_demo(folder: Path) -> dict[str, list[Path]]:
     for number, frequency_hz in enumerate(series.values(), start=1):
         frequency_hz[7919 * number :: 20_011] = np.nan
     series[_DEMO_SITES[0]][29_500:29_900] = np.nan
+    del truth[::6]  # so that the review page has events to show
     return {
         "neso": write_neso(folder, national, start=_DEMO_NESO_START),
         "pmu": write_pmu(folder, series, start=_DEMO_PMU_START),
