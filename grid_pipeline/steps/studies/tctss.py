@@ -132,7 +132,7 @@ def augmentation_scores(
     return run.columns(experiment, experiment.score("tctss"), TRIAL_SCORES)
 
 
-@trials("30 s", "120 s", "60 s")
+@trials("30 s", "60 s", "120 s")
 def window_length_scores(
     neso_clean: list[Stored], band: BandSettings, training: EncoderSettings, run: Trial
 ) -> Rows:
