@@ -116,6 +116,8 @@ class Task:
     def wanted(self, needed: Input) -> list[Part]:
         """The parts of an input that this task reads."""
         source, month = STEPS[needed.name], self.part.month
+        if self.step.is_monthly and source.is_monthly and month is None:
+            return []
         if month and source.is_monthly:
             months = [shift_month(month, -back) for back in range(needed.earlier, -1, -1)]
             found = [part for each in months for part in parts(self.lake, source, each)]
@@ -142,11 +144,12 @@ class Task:
     def recipe(self) -> Recipe:
         """The fingerprint that the output should have. Raises Absent if an input is lacking."""
         inputs: dict[str, str] = {}
+        has_month = self.part.month or not self.step.is_monthly
         for name, feed in self.step.feeds.items():
             digests, self.fed[name] = feed.fetch(self.lake, self.part)
             inputs |= digests
         for needed in self.step.inputs:
-            if not (self.found[needed.name] or needed.is_optional):
+            if not (self.found[needed.name] or (needed.is_optional and has_month)):
                 raise Absent(self._why_lacking(needed))
             for stored in self.found[needed.name]:
                 has_margin = needed.form.__name__ == "WithMargin"
