@@ -49,7 +49,7 @@ def evaluate_warning(
         extremes = moments.coming_extremes(horizon_s)
         features = moments.features(horizon_s, settings.market_period_s)
         methods: dict[str, Method] = {
-            name: partial(model_scores, moments, extremes, np.dstack([features, more]))
+            name: partial(model_scores, moments, extremes, (features, more))
             for name, more in added.items()
         }
         methods["level_rule"] = partial(level_rule, moments)
@@ -69,11 +69,15 @@ def evaluate_warning(
 
 
 def model_scores(
-    moments: Moments, extremes: Floats, features: Floats, train: Ints, rows: Ints
+    moments: Moments, extremes: Floats, blocks: tuple[Floats, ...], train: Ints, rows: Ints
 ) -> Floats:
+    def features(chosen: Ints) -> Floats:
+        """Joined only for the moments in use, since a month of them is large."""
+        return np.dstack([block[:, chosen] for block in blocks])
+
     levels, limits = moments.levels, moments.limits
-    model = fit_exceedance(features[:, train], levels[:, train], extremes[:, train], limits)
-    return exceedance(model, features[:, rows], levels[:, rows], limits)
+    model = fit_exceedance(features(train), levels[:, train], extremes[:, train], limits)
+    return exceedance(model, features(rows), levels[:, rows], limits)
 
 
 def day_folds(times_s: Ints) -> Iterator[tuple[Bools, Bools]]:
