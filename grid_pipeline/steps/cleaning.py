@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -95,12 +96,13 @@ def raw_chunks(
     raw: WithMargin, columns: list[str], context: np.timedelta64
 ) -> Iterator[tuple[Time, Time, list[np.ndarray]]]:
     """Spans that tile the month and its margins, each with the raw columns a little beyond it."""
-    assert raw.part.month is not None and raw.table is not None
+    assert raw.part.month and raw.table and raw.table.margin is not None
     start, stop = month_bounds(raw.part.month)
     margin = raw.table.margin
     edges = np.arange(start, stop, np.timedelta64(raw.stamp.notes["chunk_hours"], "h"))
     reach = np.array(raw.stamp.notes["reach_us"], "datetime64[us]")
-    for first, last in pairwise([start - margin, *edges, stop, stop + margin]):
+    bounds: list[Any] = [start - margin, *edges, stop, stop + margin]
+    for first, last in pairwise(bounds):
         if first <= reach[1] + context and last >= reach[0] - context:
             rows = raw.read(["time", *columns], first - context, last + context)
             times, *values = (column.to_numpy() for column in rows.columns)
