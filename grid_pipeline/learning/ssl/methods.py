@@ -14,6 +14,8 @@ FIXMATCH_THRESHOLD = 0.95
 TEMPERATURE = 0.5
 MIXUP_ALPHA = 0.75
 MIXMATCH_WEIGHT = 75.0
+MIXMATCH_RAMP_STEPS = 2**14
+"""However short the run: at full weight, a half-trained network collapses onto a few classes."""
 REMIXMATCH_STRONG_VIEWS = 2
 REMIXMATCH_HISTORY = 128
 
@@ -32,6 +34,7 @@ class Batch:
     weak: View
     strong: View
     progress: float
+    step: int
 
 
 class Step(NamedTuple):
@@ -143,7 +146,7 @@ class MixMatch(nn.Module):
         count = len(known)
         guessed = mse_loss(logits[count:].softmax(1), targets[count:])
         loss = cross_entropy(logits[:count], targets[:count])
-        return Step(loss + MIXMATCH_WEIGHT * batch.progress * guessed)
+        return Step(loss + MIXMATCH_WEIGHT * min(batch.step / MIXMATCH_RAMP_STEPS, 1) * guessed)
 
 
 class ReMixMatch(nn.Module):

@@ -69,7 +69,7 @@ class Trainer(nn.Module):
             self.register_buffer(f"momentum_{index}", torch.zeros_like(weight))
             self.optimiser.state[weight]["momentum_buffer"] = self.get_buffer(f"momentum_{index}")
 
-    def learn(self, batch: Batch, step: int) -> None:
+    def learn(self, batch: Batch) -> None:
         rate = self.settings.learning_rate * math.cos(7 * math.pi * batch.progress / 16)
         for group in self.optimiser.param_groups:
             group["lr"] = rate
@@ -78,9 +78,9 @@ class Trainer(nn.Module):
         result.loss.backward()
         self.optimiser.step()
         with torch.no_grad():
-            decay = min(EMA_DECAY, (1 + step) / (10 + step))
+            decay = min(EMA_DECAY, (1 + batch.step) / (10 + batch.step))
             torch._foreach_lerp_(*self.averaged_pairs, 1 - decay)
-            point = self.curves[self.point_of(step)]
+            point = self.curves[self.point_of(batch.step)]
             point[0] += 1
             point[1] += result.loss
             point[2] += result.accepted
@@ -167,8 +167,8 @@ def train(
             rows = torch.randperm(len(pool), device=device)
             rows = rows[: settings.batch_size * settings.unlabelled_ratio]
             images = _pixels(known[chosen]), targets[chosen], _pixels(pool[rows])
-            batch = Batch(*images, rows, *augmentation, progress=step / settings.steps)
-            trainer.learn(batch, step)
+            batch = Batch(*images, rows, *augmentation, step / settings.steps, step)
+            trainer.learn(batch)
         if trainer.point_of(step + 1) > (point := trainer.point_of(step)):
             trainer.curves[point, -1] = _validation_loss(trainer.average, validation)
         if snapshot and time.monotonic() - saved_at >= SNAPSHOT_EVERY_S:

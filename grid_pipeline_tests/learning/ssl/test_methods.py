@@ -33,6 +33,7 @@ def batch_of(*first_class_odds, rows=None, progress=0.5):
         weak=lambda images: images,
         strong=lambda images: images.flip(1),
         progress=progress,
+        step=8192,
     )
 
 
