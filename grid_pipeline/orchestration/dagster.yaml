@@ -15,3 +15,8 @@ retention:
   sensor:
     purge_after_days:
       skipped: 1
+
+# A run that was being launched when the machine went down would otherwise wait for ever.
+run_monitoring:
+  enabled: true
+  start_timeout_seconds: 600
