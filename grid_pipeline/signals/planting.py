@@ -110,6 +110,8 @@ def planted_images(
         steps[slot, LEAD_IN:] = np.diff(shape, prepend=0)
     planted = calm + steps.cumsum()
 
+    # Planted events come so often that the screen would take the faint ones for the site's routine.
+    screen = (screen or ScreenSettings()).model_copy(update={"routine_rise": 1})
     found = np.append(find_events(planted, rate_hz=RATE_HZ, settings=screen).onset, 2 * len(calm))
     first_found = found[np.searchsorted(found, starts - SHOWN_AFTER // 2)]
     is_found = first_found < starts + 2 * SHOWN_AFTER
