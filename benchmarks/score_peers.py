@@ -1,7 +1,7 @@
 """TC-TSS with logistic regression beside MiniRocket and QUANT, for score and processor time.
 
-    python -m venv /tmp/aeon && /tmp/aeon/bin/pip install aeon torch
-    python -m benchmarks.score_peers NESO_FILE /tmp/aeon/bin/python
+    python -m venv .venv-aeon && .venv-aeon/bin/pip install aeon torch
+    python -m benchmarks.score_peers NESO_FILE .venv-aeon/bin/python
 
 The file must be whole minutes at 1 Hz, with no gap.
 """
