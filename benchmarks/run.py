@@ -40,7 +40,9 @@ def flops_per_s(is_bf16: bool) -> float:
     import torch
 
     square = torch.randn(2048, 2048).to(torch.bfloat16 if is_bf16 else torch.float32)
-    return 2 * 2048**3 / min(timeit.repeat(lambda: square @ square, number=1, repeat=8))
+    packed = square.to_mkldnn()  # oneDNN can be twice as fast as the default library
+    ways = (lambda: square @ square, lambda: torch.nn.functional.linear(packed, packed))
+    return 2 * 2048**3 / min(min(timeit.repeat(way, number=1, repeat=8)) for way in ways)
 
 
 @cache

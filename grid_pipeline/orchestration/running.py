@@ -53,11 +53,7 @@ def run(
             if work:
                 failures += launcher.launch(JOBS[stage], work)
                 lake.forget()
-    failures += [
-        parsed.error
-        for parsed in all_parsed(lake)
-        if parsed.error and not select and (months is None or {*months} & {*parsed.notes["months"]})
-    ]
+    failures += _faulty_files(lake, steps, months)
     named = [step for step in steps if step.name in select]
     return list(dict.fromkeys(failures or _unbuildable(lake, named, months)))
 
@@ -70,6 +66,17 @@ def _needs_portal(lake: Lake, month: str, is_asked: bool) -> bool:
     has_pmu = bool(parts(lake, graph()["pmu_raw"], month))
     is_from_portal = any("last_modified" in file.record for file in files)
     return is_asked or is_from_portal or not (files or has_pmu)
+
+
+def _faulty_files(lake: Lake, steps: list[Step], months: Sequence[str] | None) -> list[str]:
+    """The errors of files that these steps and months may have had to do without."""
+    readers = {"neso": "neso_raw", "pmu": "pmu_raw", "labels": "pmu_labels"}
+    return [
+        parsed.error
+        for parsed in all_parsed(lake)
+        if parsed.error and graph()[readers[parsed.file.source]] in steps
+        if not (months and parsed.notes["months"]) or {*months} & {*parsed.notes["months"]}
+    ]
 
 
 def _unbuildable(lake: Lake, named: list[Step], months: Sequence[str] | None) -> list[str]:

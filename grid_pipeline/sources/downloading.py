@@ -29,6 +29,8 @@ def is_wanted(lake: Lake, resource: Resource) -> bool:
 
 def download(lake: Lake, month: str) -> str:
     """Land the month's latest upload, unless the lake has it. Returns what happened."""
+    if lake.is_simulated:
+        raise Absent("This lake holds simulated data, so it takes none of NESO's. Use another.")
     portal = Portal(lake)
     by_hand = "Or land a copy with `grid-pipeline add neso FILE`."
     try:

@@ -156,3 +156,11 @@ def test_retraining_and_restoring_leave_the_scores_stale_then_current(demo_lake,
     assert "stale: tctss_encoder changed" in here(lake.root, "status").stdout
     assert here(lake.root, "restore", first.split()[1]).exit_code == 0
     assert "stale" not in here(lake.root, "status").stdout
+
+
+def test_a_pmu_file_that_cannot_be_read_fails_a_selected_run(lake, tmp_path):
+    add(lake, "pmu", write_series(tmp_path / "good.csv", "2023-02-10", wander(100), "100ms"))
+    (lake.landing / "pmu/bad.csv").write_text("nonsense")
+    result = cli(lake.root, "run", "2023-02", "--select", "pmu_clean")
+    assert (result.returncode, "bad.csv, line 1" in result.stderr) == (1, True)
+    assert len(read(lake, "pmu_clean")) == 100

@@ -104,3 +104,8 @@ def test_offline_allows_loopback_only():
     refuse_if_offline(httpx.Request("GET", "http://127.0.0.1:1/"))
     with pytest.raises(Offline, match=r"portal\.invalid"):
         refuse_if_offline(httpx.Request("GET", "https://portal.invalid/"))
+
+
+def test_a_simulated_lake_takes_no_download(tmp_path):
+    with pytest.raises(Absent, match="simulated"):
+        download(Lake(tmp_path, is_simulated=True), "2023-01")
