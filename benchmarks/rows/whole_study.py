@@ -44,7 +44,7 @@ def plain_study(files: list[Path]) -> tuple[dict[str, float], Cost]:
         scores = plain_classifiers(features[train], labels[train], features[test])
     marks.append(time.perf_counter())
     areas = {name: roc_auc_score(labels[test], score) for name, score in scores.items()}
-    return areas, Cost(np.diff(marks) @ [1, EPOCHS, 1, SPLITS], np.nan)
+    return areas, Cost(float(np.diff(marks) @ [1, EPOCHS, 1, SPLITS]), np.nan)
 
 
 def no_worse(lake: Path, rival: dict[str, float]) -> None:
