@@ -73,11 +73,15 @@ def demo() -> None:
 @click.option(
     "--preset",
     type=click.Choice(["tiny", "default", "paper"]),
-    help="The studies' size. It is saved in the lake's settings.toml.",
+    help="The studies' size.",
 )
+@click.option("--seeds", type=click.IntRange(1, 100), help="How many seeds. Only new ones are run.")
 @lake_option
-def study(name: str | None, preset: str | None) -> None:
-    """Run one of the long experiments, or list them. A stopped study resumes."""
+def study(name: str | None, **size: object) -> None:
+    """Run one of the long experiments, or list them. A stopped study resumes.
+
+    The options are saved in the lake's settings.toml.
+    """
     from grid_pipeline.lake.layout import Lake
     from grid_pipeline.steps.graph import graph
 
@@ -93,8 +97,9 @@ def study(name: str | None, preset: str | None) -> None:
     if (chosen := studies.get(name.replace("_", "-"))) is None:
         raise GridError(f"There is no study {name}. The studies are {', '.join(sorted(studies))}.")
     lake = open_lake()
-    if preset:
-        lake.change_setting("study", "preset", preset)
+    for setting, value in size.items():
+        if value:
+            lake.change_setting("study", setting, value)
     _build(Lake(lake.root), None, (chosen.name,))
 
 

@@ -22,6 +22,9 @@ class StudySettings(Section, name="study"):
     preset: Literal["tiny", "default", "paper"] = Field(
         "default", description="`tiny` takes seconds, and `paper` has the papers' full schedule."
     )
+    seeds: int | None = Field(
+        None, ge=1, le=100, description="Seeds of each variant. Unset, the preset decides."
+    )
 
 
 class PortalSettings(Section, name="portal"):

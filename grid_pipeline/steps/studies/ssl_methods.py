@@ -43,16 +43,16 @@ class StudyRun(Run):
 
 
 def method_runs(settings: Settings) -> list[StudyRun]:
-    preset = settings[StudySettings].preset
-    fractions, extra_fraction, seeds, budget = PRESETS[preset]
+    study = settings[StudySettings]
+    fractions, extra_fraction, seeds, budget = PRESETS[study.preset]
     variants: list[dict[str, Any]] = [
         {"method": method, "label_fraction": fraction}
         for fraction, method in product(fractions, (*PAPERS_METHODS, "supervised", "trees"))
     ]
     variants += [{**extra, "label_fraction": extra_fraction} for extra in EXTRAS]
     runs = []
-    for seed, variant in product(range(seeds), variants):
-        is_halved = "inputs" in variant and preset != "paper"
+    for seed, variant in product(range(study.seeds or seeds), variants):
+        is_halved = "inputs" in variant and study.preset != "paper"
         sized = SslSettings(**budget, stem_stride=2 if is_halved else 1)
         runs.append(StudyRun(**variant, seed=seed, budget=sized))
     return runs

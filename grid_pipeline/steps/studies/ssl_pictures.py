@@ -26,7 +26,7 @@ LABEL_COUNTS = {"cifar10": (40, 250, 4000), "svhn": (40, 250, 1000)}
 # preset has FixMatch's.
 PRESETS: dict[str, tuple[int, int, dict[str, Any]]] = {
     "tiny": (1, 1, {"steps": 2, "batch_size": 8, "stem_stride": 2}),
-    "default": (3, 1, {"steps": 3000, "batch_size": 32, "unlabelled_ratio": 2, "stem_stride": 2}),
+    "default": (3, 3, {"steps": 5000, "batch_size": 32, "unlabelled_ratio": 2, "stem_stride": 2}),
     "paper": (3, 5, {"steps": 2**20, "unlabelled_ratio": 7, "depth": 28, "width": 2}),
 }
 
@@ -61,11 +61,12 @@ class LandedDataset(LandedImages):
 
 
 def picture_runs(settings: Settings) -> list[PictureRun]:
-    counts, seeds, budget = PRESETS[settings[StudySettings].preset]
+    study = settings[StudySettings]
+    counts, seeds, budget = PRESETS[study.preset]
     sized = SslSettings(**budget)
     return [
         PictureRun(dataset=dataset, method=method, label_count=count, seed=seed, budget=sized)
-        for seed, dataset in product(range(seeds), LABEL_COUNTS)
+        for seed, dataset in product(range(study.seeds or seeds), LABEL_COUNTS)
         for count, method in product(LABEL_COUNTS[dataset][:counts], METHODS)
     ]
 

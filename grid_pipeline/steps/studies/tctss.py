@@ -100,10 +100,11 @@ def trials(*variants: str, table: Table = TRIAL_SCORES) -> Callable[[Callable[..
     """Declare a study's table. The tiny preset runs the first two variants, the map one seed."""
 
     def runs(settings: Settings) -> list[Trial]:
-        preset = settings[StudySettings].preset
+        study = settings[StudySettings]
+        preset, seeds = study.preset, study.seeds or SEEDS[study.preset]
         return [
             Trial(variant=variant, seed=seed, days=DAYS[preset], is_tiny=preset == "tiny")
-            for seed in range(1 if table is MAP_POINTS else SEEDS[preset])
+            for seed in range(1 if table is MAP_POINTS else seeds)
             for variant in (variants[:2] if preset == "tiny" else variants)
         ]
 
