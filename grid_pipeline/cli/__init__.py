@@ -3,6 +3,9 @@
 Commands import what they need when they run, so that `--help` is instant.
 """
 
+import atexit
+import gc
+
 import click
 
 from grid_pipeline.cli import building, files, looking
@@ -14,6 +17,10 @@ from grid_pipeline.cli.common import ClearGroup, lake_option
 @lake_option
 def main() -> None:
     """Find and explain disturbances in power-grid frequency."""
+    # Importing Dagster and torch makes millions of lasting objects. Searching them for cycles again
+    # and again, and once more at exit, would add a quarter to a short command.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
 
 
 for module in (files, building, looking):

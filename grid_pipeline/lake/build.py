@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from threadpoolctl import threadpool_limits
 
 from grid_pipeline.arrays import State
 from grid_pipeline.errors import Absent
@@ -48,7 +49,9 @@ def build(lake: Lake, step: Step, month: str | None = None) -> list[Outcome]:
     """Bring one step up to date, for one month if it is monthly."""
     wanted = parts(lake, step, month) or [Part(month)]
     if step.is_per_site:
-        with ThreadPoolExecutor(min(SITES_AT_ONCE, lake.threads)) as pool:
+        # A site's matrices are small, and BLAS threads would only spin while they wait.
+        threads = min(SITES_AT_ONCE, lake.threads)
+        with threadpool_limits(1, "blas"), ThreadPoolExecutor(threads) as pool:
             outcomes = list(pool.map(lambda part: build_part(lake, step, part), wanted))
     else:
         outcomes = [build_part(lake, step, part) for part in wanted]
@@ -179,8 +182,8 @@ def _chunks(task: Task, table: Table, value: Any, notes: Notes) -> Iterator[pa.T
     start, stop = month_bounds(task.part.month)
     margins = []
     for rows in conformed:
-        yield between(rows, table.time, start, stop)
-        if table.margin is not None:
+        yield (own := between(rows, table.time, start, stop))
+        if table.margin is not None and len(own) < len(rows):
             for span in ((start - table.margin, start), (stop, stop + table.margin)):
                 edge = between(rows, table.time, *span)
                 margins.append(edge.take(np.arange(len(edge))))  # a view would pin the whole chunk

@@ -91,7 +91,7 @@ def write_parquet(
         # Regular times shrink to nothing as deltas, and quantised readings to a dictionary code.
         column_encoding=dict.fromkeys(times, "DELTA_BINARY_PACKED"),
         use_dictionary=[name for name in table.schema.names if name not in times],
-        dictionary_pagesize_limit=1 << 17,
+        dictionary_pagesize_limit=1 << 19,
         write_statistics=times,
         write_page_checksum=True,
         write_batch_size=1 << 14,

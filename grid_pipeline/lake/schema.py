@@ -63,14 +63,18 @@ def _is_constant(values: Any) -> bool:
 def _array(values: Any, column: Column, length: int) -> pa.Array:
     if _is_constant(values):
         one = _array([values], column, 1)
-        return one.take(np.zeros(length, np.int8))
+        if column.type == CATEGORY:
+            return pa.DictionaryArray.from_arrays(np.zeros(length, np.int8), one.dictionary)
+        return pa.repeat(one[0], length)
     if isinstance(values, pa.ChunkedArray):
         values = values.combine_chunks()
     if isinstance(values, np.ndarray) and values.ndim > 1:
         offsets = np.arange(len(values) + 1, dtype=np.int32) * np.prod(values.shape[1:])
         values = pa.ListArray.from_arrays(offsets, values.ravel())
     if not isinstance(values, pa.Array):
-        values = pa.array(values, from_pandas=True) if len(values) else pa.array([], column.type)
+        # Arrow's own search for NaN is several times slower than NumPy's.
+        may_hold_nan = getattr(values, "dtype", None) != np.float64 or np.isnan(values).any()
+        values = pa.array(values, None if len(values) else column.type, from_pandas=may_hold_nan)
     if values.null_count and not column.is_nullable:
         raise ValueError(f"The column {column.name} holds nulls.")
     return values.cast(column.type)

@@ -122,13 +122,12 @@ def read_shared_group(file: pq.ParquetFile, group: int, names: tuple[str, ...]) 
 
 
 def between(rows: pa.Table, time: str, start: Time | None, stop: Time | None) -> pa.Table:
-    """The rows in a half-open span, with no copy where they lie together."""
+    """The rows in a half-open span, with no copy where they are in order."""
+    first, last = (
+        limit if edge is None else edge.astype("datetime64[us]").astype(np.int64)
+        for edge, limit in ((start, np.iinfo(np.int64).min), (stop, np.iinfo(np.int64).max))
+    )
     times = rows[time].to_numpy().view(np.int64)
-    inside = np.ones(len(rows), bool)
-    if start is not None:
-        inside &= times >= start.astype("datetime64[us]").astype(np.int64)
-    if stop is not None:
-        inside &= times < stop.astype("datetime64[us]").astype(np.int64)
-    count = int(np.count_nonzero(inside))
-    first = int(inside.argmax()) if count else 0
-    return rows.slice(first, count) if inside[first : first + count].all() else rows.filter(inside)
+    if (times[1:] < times[:-1]).any():
+        return rows.filter((times >= first) & (times < last))
+    return rows[slice(*np.searchsorted(times, [first, last]).tolist())]

@@ -21,8 +21,10 @@ def resample(times_us: Ints, values: Floats, *, start_us: int, length: int, rate
     Samples already at the grid's rate keep their values. Faster ones pass an anti-alias filter,
     one unbroken stretch at a time, so that nothing leaks across a gap.
     """
-    step, grid = SECOND // rate_hz, np.full(length, np.nan)
-    cells, steps = nearest_cell(times_us, start_us, rate_hz), np.diff(times_us)
+    step, steps = SECOND // rate_hz, np.diff(times_us)
+    if len(values) == length and times_us[0] == start_us and (steps == step).all():
+        return values.astype(float)
+    cells, grid = nearest_cell(times_us, start_us, rate_hz), np.full(length, np.nan)
     grid[cells] = values
     is_fast = steps < 0.9 * step
     if not is_fast.any():

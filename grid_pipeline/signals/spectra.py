@@ -5,7 +5,6 @@ Samples lie along the last axis. A window that holds a NaN gives NaN.
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy import fft
 
 from grid_pipeline.arrays import Floats
 
@@ -99,7 +98,7 @@ def _second_moments(windows: Floats, order: int) -> tuple[Floats, Floats]:
     head, tail = np.empty((2, order, count))
     for batch in _batches(count):
         columns = np.asarray(windows[batch], dtype=np.float64).T
-        spectrum = fft.rfft(columns, axis=0)
+        spectrum = np.fft.rfft(columns, axis=0)
         power = np.abs(spectrum)
         power *= power
         peak_power[batch] = power.max(axis=0)

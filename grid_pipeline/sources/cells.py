@@ -1,9 +1,11 @@
 """Delimited text or Parquet, as blocks of cells."""
 
 import csv
+import mmap
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +14,7 @@ import pyarrow.csv as arrow_csv
 import pyarrow.parquet as pq
 
 from grid_pipeline.arrays import Bools, Ints
+from grid_pipeline.lake.ahead import ahead
 from grid_pipeline.sources import limits
 from grid_pipeline.sources.columns import FNET, Layout, find_layout
 from grid_pipeline.sources.containers import Member, check_size
@@ -20,6 +23,7 @@ from grid_pipeline.sources.options import ReadOptions, Source, Unreadable
 HEAD_BYTES = 256 << 10
 BLOCK_BYTES = 7 << 20
 BLOCK_CELLS = 2 << 20
+Text = bytes | memoryview
 FNET_LINE = re.compile(r"\s*\S+\s+\d{5,6}\s+\d{1,6}\s+\d\d?(\s+[-+]?[\d.]+){4}\s*")
 
 
@@ -30,6 +34,7 @@ class Block:
     cells: dict[int, pa.Array]
     lines: Ints
     ragged: list[int]
+    next_line: int
 
     def is_blank(self, layout: Layout, rows: Ints) -> Bools:
         """Which of these rows are empty, or the header again, as a restarted logger writes it."""
@@ -81,7 +86,7 @@ class ParquetCells:
             rows = 4096 if head_only else BLOCK_CELLS // len(used)
             for batch in file.iter_batches(rows, columns=[self._names[index] for index in used]):
                 cells = {index: batch[self._names[index]] for index in used}
-                yield Block(cells, np.arange(row, row + len(batch)), [])
+                yield Block(cells, np.arange(row, row + len(batch)), [], row + len(batch))
                 row += len(batch)
                 if head_only:
                     return
@@ -131,30 +136,34 @@ class TextCells:
         self, types: Mapping[int, pa.DataType], *, head_only: bool = False
     ) -> Iterator[Block]:
         """Cells come as `types` where a whole block allows it, and otherwise as text."""
-        line, unpacked = self._skip + 1, 0
-        size = HEAD_BYTES if head_only else BLOCK_BYTES
+        if head_only:
+            return islice(self._blocks(types, HEAD_BYTES), 1)
+        return ahead(self._blocks(types, BLOCK_BYTES))
+
+    def _blocks(self, types: Mapping[int, pa.DataType], size: int) -> Iterator[Block]:
+        line, unpacked, rest = self._skip + 1, 0, b""
+        buffer = mmap.mmap(-1, size)  # used again for each block, and only as far as it is filled
+        view = memoryview(buffer)
         with self.member.open() as stream:
             stream.read(self._offset)
-            rest = b""
-            while (data := stream.read(size)) or rest:
-                unpacked += len(data)
+            while end := len(rest) + stream.readinto(view[len(rest) :]):
+                view[: len(rest)], cut = rest, end
+                unpacked += end - len(rest)
                 check_size(unpacked, self.member.packed_bytes, self.source)
-                # A CR at the very end may be half of a CRLF.
-                cut = (data.rfind(b"\n") + 1 or data.rfind(b"\r", 0, -1) + 1) if data else 0
-                if len(data) < size:
-                    cut = len(data)
-                if len(data) - cut > limits.LINE_BYTES:
-                    raise _too_long(line + data.count(b"\n"))
-                text, rest = b"".join((rest, memoryview(data)[:cut])), data[cut:]
-                block, line = self._parse(text, line, types)
+                if end == size:  # a CR at the very end may be half of a CRLF
+                    cut = buffer.rfind(b"\n", 0) + 1 or buffer.rfind(b"\r", 0, end - 1) + 1
+                if end - cut > limits.LINE_BYTES:
+                    raise _too_long(line + buffer[:cut].count(b"\n"))
+                rest = buffer[cut:end]
+                block = self._parse(view[:cut], line, types)
+                if buffer.find(b'"', 0, cut) >= 0:
+                    _check_quotes(buffer[:cut], line, block.next_line)
+                line = block.next_line
                 yield block
-                if head_only:
-                    return
 
-    def _parse(self, text: bytes, line: int, types: Mapping[int, pa.DataType]) -> tuple[Block, int]:
-        """The block that starts on this line, and the line after it."""
+    def _parse(self, text: Text, line: int, types: Mapping[int, pa.DataType]) -> Block:
         if self.layout.is_fnet:
-            text = b"\n".join(b" ".join(row.split()) for row in text.splitlines()) + b"\n"
+            text = b"\n".join(b" ".join(row.split()) for row in bytes(text).splitlines()) + b"\n"
         skipped: list[int] = []
         ragged: list[int] = []
 
@@ -168,23 +177,20 @@ class TextCells:
             table = self._read(text, types, None)
         except pa.ArrowInvalid:
             try:
-                table = self._read(text.decode(errors="replace").encode(), {}, skip)
+                table = self._read(str(text, errors="replace").encode(), {}, skip)
             except pa.ArrowInvalid:
                 cause = f"its rows do not have the header's {self._width} cells"
                 raise Unreadable(cause, ragged[0] if ragged else line) from None
         count = len(table) + len(skipped)
-        if b'"' in text and count < len(rows := text.splitlines()):
-            odd = next((index for index, row in enumerate(rows) if row.count(b'"') % 2), 0)
-            raise Unreadable("a quote opens and is not closed on its line", line + odd)
         lines = np.arange(line, line + count)
         cells = {index: table[str(index)].combine_chunks() for index in self.layout.used}
         if skipped:
             lines = np.delete(lines, np.subtract(skipped, line))
-        return Block(cells, lines, ragged), line + count
+        return Block(cells, lines, ragged, line + count)
 
     def _read(
         self,
-        text: bytes,
+        text: Text,
         types: Mapping[int, pa.DataType],
         skip: Callable[[arrow_csv.InvalidRow], str] | None,
     ) -> pa.Table:
@@ -206,20 +212,12 @@ class TextCells:
         )
 
 
+def _check_quotes(text: bytes, line: int, next_line: int) -> None:
+    """An open quote swallows the following lines, which then give fewer rows than they should."""
+    if next_line - line < len(rows := text.splitlines()):
+        odd = next((index for index, row in enumerate(rows) if row.count(b'"') % 2), 0)
+        raise Unreadable("a quote opens and is not closed on its line", line + odd)
+
+
 def _too_long(line: int) -> Unreadable:
     return Unreadable(f"the line is longer than the limit of {limits.LINE_BYTES:,} bytes", line)
-
-
-def to_numbers(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
-    """Cells as floats, NaN where there is none, and which cells hold other text."""
-    if pa.types.is_float64(cells.type) or pa.types.is_integer(cells.type):
-        values = cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-        return values, np.zeros(len(cells), bool)
-    # float32 goes through text as well, so that its 49.8 is not read as 49.79999924.
-    text = pc.replace_substring(pc.utf8_trim_whitespace(cells.cast(pa.string())), ",", ".")
-    is_number = pc.match_substring_regex(text, r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$")
-    values = pc.if_else(is_number, text, None).cast(pa.float64()).to_numpy(zero_copy_only=False)
-    is_junk = np.isnan(values)
-    is_blank = pc.match_substring_regex(text.filter(is_junk), r"(?i)^#?(nan|n/?a|null|none|-|)$")
-    is_junk[is_junk] = ~is_blank.fill_null(True).to_numpy(zero_copy_only=False)
-    return values, is_junk

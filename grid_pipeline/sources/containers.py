@@ -5,8 +5,9 @@ import zipfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from io import BufferedIOBase
 from pathlib import Path
-from typing import IO, cast
+from typing import cast
 
 from grid_pipeline.sources import limits
 from grid_pipeline.sources.options import Source, Unreadable
@@ -17,7 +18,7 @@ class Member:
     """One table of rows: the file itself, or one file in a ZIP."""
 
     name: str
-    open: Callable[[], IO[bytes]]
+    open: Callable[[], BufferedIOBase]
     packed_bytes: int
     has_siblings: bool = False
 
@@ -38,9 +39,10 @@ def members(path: Path, source: Source) -> Iterator[Member]:
                 raise Unreadable("the archive is encrypted. Unpack it first")
             check_size(sum(entry.file_size for entry in inside), size, source)
             for entry in inside:
-                yield Member(entry.filename, partial(archive.open, entry), size, len(inside) > 1)
+                unpack = cast(Callable[[], BufferedIOBase], partial(archive.open, entry))
+                yield Member(entry.filename, unpack, size, len(inside) > 1)
     elif magic[:2] == b"\x1f\x8b":
-        yield Member(path.name, lambda: cast(IO[bytes], gzip.GzipFile(path)), size)
+        yield Member(path.name, partial(gzip.GzipFile, path), size)
     else:
         check_size(size, size, source)
         yield Member(path.name, lambda: path.open("rb"), size)

@@ -49,13 +49,15 @@ def _read(parsed: Parsed, site: str, start: int, stop: int, counts: Counter[str]
         for group, (owner, first, last, _) in enumerate(parsed.notes["groups"])
         if owner == site and first < stop and last >= start
     ]
+    if not groups:
+        return {}
     pieces = []
-    for group in groups:
-        with pq.ParquetFile(parsed.path, page_checksum_verification=True) as file:
+    with pq.ParquetFile(parsed.path, page_checksum_verification=True) as file:
+        for group in groups:
             table = read_shared_group(file, group, tuple(file.schema_arrow.names))
-        table = between(table, "time", np.datetime64(start, "us"), np.datetime64(stop, "us"))
-        rows = {name: table[name].to_numpy() for name in table.column_names}
-        pieces.append(rows | {"time": rows["time"].view(np.int64)})
+            table = between(table, "time", np.datetime64(start, "us"), np.datetime64(stop, "us"))
+            rows = {name: table[name].to_numpy() for name in table.column_names}
+            pieces.append(rows | {"time": rows["time"].view(np.int64)})
     if not sum(len(piece["time"]) for piece in pieces):
         return {}
     rows = join(pieces)

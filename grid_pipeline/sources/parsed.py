@@ -19,7 +19,7 @@ from grid_pipeline.errors import GridError
 from grid_pipeline.lake.code_version import code_version
 from grid_pipeline.lake.files import ROW_GROUP, Notes, Recipe, Stamp, read_stamp, write_parquet
 from grid_pipeline.lake.layout import Lake, digest_of
-from grid_pipeline.lake.months import month_bounds, month_of
+from grid_pipeline.lake.months import month_bounds, month_of, month_range
 from grid_pipeline.lake.schema import FLOAT, TIME, Column, Table
 from grid_pipeline.settings.grid import NesoClockSettings
 from grid_pipeline.sources import limits
@@ -183,18 +183,21 @@ class _Index:
 
     def add(self, site: str, batch: Batch) -> None:
         times = batch["time"]
-        ends = np.array([times.min(), times.max()]).astype("datetime64[us]").astype("datetime64[M]")
-        for month in map(str, np.arange(ends[0], ends[1] + 1)):
+        first, last = (np.datetime64(int(end), "us") for end in (times.min(), times.max()))
+        for month in month_range(month_of(first), month_of(last)):
             start, stop = month_bounds(month)
             spans = {
                 "whole": (start, stop),
                 "head": (start, start + self._margin),
                 "tail": (stop - self._margin, stop),
             }
-            for name, span in spans.items():
-                inside = (times >= micros(span[0])) & (times < micros(span[1]))
-                if inside.any():
-                    self._note(site, month, name, pick(batch, inside))
+            for name, (begin, end) in spans.items():
+                if begin <= first and last < end:
+                    self._note(site, month, name, batch)
+                elif begin <= last and first < end:
+                    inside = (times >= micros(begin)) & (times < micros(end))
+                    if inside.any():
+                        self._note(site, month, name, pick(batch, inside))
 
     def _note(self, site: str, month: str, name: str, rows: Batch) -> None:
         for column, values in rows.items():

@@ -15,10 +15,11 @@ from grid_pipeline.arrays import Bools, Ints
 from grid_pipeline.errors import GridError
 from grid_pipeline.settings.grid import NesoClockSettings
 from grid_pipeline.sources import limits
-from grid_pipeline.sources.cells import Block, open_cells, to_numbers
+from grid_pipeline.sources.cells import Block, open_cells
 from grid_pipeline.sources.clocks import DAY, from_neso_clock, from_zone, micros
 from grid_pipeline.sources.columns import Channel, Layout, squeeze
 from grid_pipeline.sources.containers import Member, members
+from grid_pipeline.sources.numbers import to_numbers
 from grid_pipeline.sources.options import LABELS, ReadOptions, Source, Unreadable
 from grid_pipeline.sources.placing import Batch, Placer, pick
 from grid_pipeline.sources.plausibility import (
@@ -28,7 +29,7 @@ from grid_pipeline.sources.plausibility import (
     to_hertz,
 )
 from grid_pipeline.sources.sites import SiteNames, rows_by_owner, site_in_path
-from grid_pipeline.sources.spellings import NO_TIME, Spelling, find_spelling, time_cells
+from grid_pipeline.sources.spellings import Spelling, find_spelling, time_cells
 
 BROKEN = (zipfile.BadZipFile, zlib.error, EOFError, csv.Error, pa.ArrowException, OSError)
 FNET_OPTIONS = ReadOptions.model_validate({"time_format": "%m%d%y %H%M%S.%f"})
@@ -165,9 +166,12 @@ class Reader:
 
     def _is_placeable(self, times: Ints) -> Bools:
         first, last = (micros(year) for year in limits.YEARS)
-        is_timed = (times >= first) & (times < last) & (times != NO_TIME)
-        known = times if is_timed.all() else times[is_timed]
-        if self.source != "labels" and len(known) > 2 and np.ptp(known) > limits.WILD_DAYS * DAY:
+        lowest, highest = (int(times.min()), int(times.max())) if len(times) else (first, first)
+        if first <= lowest and highest < min(last, lowest + limits.WILD_DAYS * DAY):
+            return np.ones(len(times), bool)
+        is_timed = (times >= first) & (times < last)
+        known = times[is_timed]
+        if self.source != "labels" and len(known) > 2:
             is_wild = is_timed & (np.abs(times - np.median(known)) > limits.WILD_DAYS * DAY)
             if is_wild.sum() <= max(1, len(known) / 1000):
                 return is_timed & ~is_wild

@@ -13,8 +13,9 @@ import pyarrow.compute as pc
 
 from grid_pipeline.arrays import Bools, Ints
 from grid_pipeline.lake.schema import TEXT
-from grid_pipeline.sources.cells import Block, to_numbers
+from grid_pipeline.sources.cells import Block
 from grid_pipeline.sources.columns import Layout
+from grid_pipeline.sources.numbers import to_numbers
 from grid_pipeline.sources.options import ReadOptions, Source, Unreadable
 
 NO_TIME = np.iinfo(np.int64).min
@@ -97,7 +98,8 @@ class Spelling:
 
 
 def _integers(values: pa.Array) -> Ints:
-    return values.cast(pa.int64()).fill_null(NO_TIME).to_numpy()
+    integers = values.cast(pa.int64())
+    return (integers.fill_null(NO_TIME) if integers.null_count else integers).to_numpy()
 
 
 def _tidy(text: pa.Array) -> pa.Array:

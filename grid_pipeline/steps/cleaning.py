@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from grid_pipeline.lake.ahead import ahead
 from grid_pipeline.lake.files import Notes
 from grid_pipeline.lake.months import Time, month_bounds
 from grid_pipeline.lake.schema import CATEGORY, FLOAT, TIME, Column, Rows
@@ -102,8 +103,14 @@ def raw_chunks(
     edges = np.arange(start, stop, np.timedelta64(raw.stamp.notes["chunk_hours"], "h"))
     reach = np.array(raw.stamp.notes["reach_us"], "datetime64[us]")
     bounds: list[Any] = [start - margin, *edges, stop, stop + margin]
-    for first, last in pairwise(bounds):
-        if first <= reach[1] + context and last >= reach[0] - context:
-            rows = raw.read(["time", *columns], first - context, last + context)
-            times, *values = (column.to_numpy() for column in rows.columns)
-            yield first, last, [times.view(np.int64), *values]
+
+    def read(first: Time, last: Time) -> tuple[Time, Time, list[np.ndarray]]:
+        rows = raw.read(["time", *columns], first - context, last + context)
+        times, *values = (column.to_numpy() for column in rows.columns)
+        return first, last, [times.view(np.int64), *values]
+
+    return ahead(
+        read(first, last)
+        for first, last in pairwise(bounds)
+        if first <= reach[1] + context and last >= reach[0] - context
+    )

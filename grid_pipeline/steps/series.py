@@ -1,7 +1,7 @@
 """Clean tables as the regular arrays that the signal code takes."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -36,10 +36,13 @@ def read_series(clean: Stored, start: Time, stop: Time) -> Series:
     rows = clean.read(["time", "frequency_hz"], start, stop)
     rate_hz = clean.stamp.notes["rate_hz"]
     length = int((stop - start) / np.timedelta64(1, "s") * rate_hz)
-    series = Series(start.astype("datetime64[us]"), rate_hz, np.full(length, np.nan))
-    where = slice(None) if len(rows) == length else series.indices(rows["time"].to_numpy())
-    series.frequency_hz[where] = rows["frequency_hz"].to_numpy()
-    return series
+    frequency_hz = rows["frequency_hz"].to_numpy()
+    series = Series(start.astype("datetime64[us]"), rate_hz, frequency_hz)
+    if len(rows) == length:
+        return series
+    padded = np.full(length, np.nan)
+    padded[series.indices(rows["time"].to_numpy())] = frequency_hz
+    return replace(series, frequency_hz=padded)
 
 
 def read_month(clean: Stored, context: np.timedelta64 = HOUR) -> Series:
