@@ -16,6 +16,7 @@ TIGHTER_LIMITS = (0.9, 0.95, 0.98)
 """As quantiles of the coming extreme, so that they suit any grid and band."""
 EASY_SPREADS_AWAY, EASY_ROWS_FOR_ONE = 3, 10
 """Of the moments that were far from a limit and stayed inside it, one stands for several."""
+MOMENTS_AT_ONCE = 4096
 DIRECT_SHARE = 0.2
 """Scales down the features' direct part in the probability, so that the penalty holds it small."""
 
@@ -56,8 +57,11 @@ def exceedance(model: State, features: Floats, levels: Floats, limits: Floats) -
     """The probability, for each moment, of passing the limit on either side."""
     staying = np.ones(levels.shape[1])
     for side, limit in enumerate(limits):
-        inputs = (features[side] - model["mean"]) / model["scale"]
-        staying *= expit(-linear(model["chance"], design(model, inputs, levels[side], limit)))
+        for first in range(0, len(staying), MOMENTS_AT_ONCE):
+            rows = slice(first, first + MOMENTS_AT_ONCE)
+            inputs = (features[side, rows] - model["mean"]) / model["scale"]
+            odds = linear(model["chance"], design(model, inputs, levels[side, rows], limit))
+            staying[rows] *= expit(-odds)
     return 1 - staying
 
 

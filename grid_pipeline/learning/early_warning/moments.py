@@ -5,20 +5,34 @@ Each side of the band is looked at in turn, with the series mirrored for the low
 of the band.
 """
 
+from functools import cached_property
+from typing import NamedTuple
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy.ndimage import maximum_filter1d
-from scipy.signal import lfilter
 
 from grid_pipeline.arrays import Bools, Floats, Ints
+from grid_pipeline.learning.early_warning.ticks import EVERY_S, Ticks, past_max
 from grid_pipeline.settings.grid import BandSettings
 
-EVERY_S = 5
 CALM_S = 60
 HOUR_S = 3600
 SIDES = np.array([[1], [-1]], np.float32)
+MEAN_SPANS_S = (3, 10, 30, 100, 300, 1000)
 MIN_COVERAGE = 0.9
 ON_LIMIT_HZ = 1e-5
+
+
+class Past(NamedTuple):
+    """What does not depend on the horizon. All but `smooth`, which has every tick, by moment."""
+
+    above: dict[int, Floats]
+    """The level less its mean over each span."""
+    slow_mean: Floats
+    smooth: Floats
+    volatility: list[Floats]
+    peaks: list[list[Floats]]
+    """For each side, how far the highest value of each span lies above the level."""
 
 
 class Moments:
@@ -44,6 +58,7 @@ class Moments:
         self.rows = rows[is_calm & is_covered & self.is_measured[rows]]
         self.times_s = start_s + self.rows
         self.levels = SIDES * self.series[self.rows]
+        self._phase = first % EVERY_S
 
     def last_minute(self) -> Floats:
         """The samples up to and including each moment, as (moment, second)."""
@@ -56,15 +71,29 @@ class Moments:
         is_known = count(self.is_measured, self.rows, ends) >= MIN_COVERAGE * horizon_s
         return np.where(is_known, extremes, np.nan)
 
+    @cached_property
+    def _past(self) -> Past:
+        ticks, series, at = Ticks(self.is_measured, self._phase), self.series, self.rows // EVERY_S
+        smooth, slow, *means = ticks.means(series, 20, 600, *MEAN_SPANS_S)
+        jitters = ticks.means(abs(series - delayed(series, 5)), 60, 600, HOUR_S)
+        (swing,) = ticks.means(abs(series - delayed(series, 60)), HOUR_S)
+        return Past(
+            {
+                span: series[self.rows] - mean[at]
+                for span, mean in zip(MEAN_SPANS_S, means, strict=True)
+            },
+            slow[at],
+            smooth,
+            [*(np.log(jitter[at] + 0.002) for jitter in jitters), np.log(swing[at] + 0.01)],
+            [
+                [peak[at] - level for peak in ticks.peaks(side * series, 60, 300, 1800)]
+                for side, level in zip(SIDES, self.levels, strict=True)
+            ],
+        )
+
     def features(self, horizon_s: int, period_s: int) -> Floats:
         """What is known at each moment, as (side, moment, feature)."""
-        series, rows = self.series, self.rows
-        level = series[rows]
-        above = {span: level - self.average(series, span) for span in (3, 10, 30, 100, 300, 1000)}
-
-        jitter, swing = abs(series - delayed(series, 5)), abs(series - delayed(series, 60))
-        volatility = [np.log(self.average(jitter, span) + 0.002) for span in (60, 600, HOUR_S)]
-        volatility.append(np.log(self.average(swing, HOUR_S) + 0.01))
+        level, (above, slow_mean, smooth, volatility, peaks) = self.levels[0], self._past
 
         # Generation steps to its new schedule in the minute or so around each period's end.
         elapsed_s = self.times_s % period_s
@@ -74,39 +103,34 @@ class Moments:
         clock = [step_ahead, step_ahead * is_last_of_hour, step_behind, np.exp(-elapsed_s / 300)]
 
         # A ramp in demand makes each period's step resemble the ones before it.
-        smooth = self.average(series, 20, everywhere=True)
-        move = smooth - delayed(smooth, horizon_s)
-        echoes = [move[np.maximum(rows - ago + horizon_s, 0)] for ago in (period_s, HOUR_S)]
+        move = smooth - delayed(smooth, horizon_s // EVERY_S)
+        echoes = [
+            move[np.maximum(self.rows - ago + horizon_s, 0) // EVERY_S]
+            for ago in (period_s, HOUR_S)
+        ]
 
-        ones = np.ones(len(rows))
-        ahead = [ones, level, self.average(series, 600), *echoes]
+        ones = np.ones(len(level))
+        ahead = [ones, level, slow_mean, *echoes]
         signed = [ones, level, level * abs(level), level * volatility[1], *above.values(), *echoes]
         signed += [step_ahead * each for each in ahead]
         signed += [step_behind * level, step_behind * above[100]]
         unsigned = [abs(level), *volatility, *clock]
-        sides = []
-        for side in SIDES:
-            peaks = [past_max(side * series, span)[rows] - side * level for span in (60, 300, 1800)]
-            columns = [side * each for each in signed] + unsigned + peaks
-            columns.append(np.maximum(side * level - 0.6, 0))
-            sides.append(np.stack(columns, axis=1, dtype=np.float32))
-        return np.stack(sides)
-
-    def average(self, values: Floats, span_s: int, *, everywhere: bool = False) -> Floats:
-        """The exponential mean of the measured past, at each moment or at every sample."""
-        # The small weight on null samples keeps the ratio defined through long gaps.
-        weights = self.is_measured + 1e-12
-        sums, totals = lfilter([1], [1, 1 / span_s - 1], np.stack([values * weights, weights]))
-        return sums / totals if everywhere else sums[self.rows] / totals[self.rows]
+        features = np.stack(
+            [
+                column
+                for side_peaks, side_level in zip(peaks, self.levels, strict=True)
+                for column in (*signed, *unsigned, *side_peaks, np.maximum(side_level - 0.6, 0))
+            ],
+            dtype=np.float32,
+        )
+        features = features.reshape(len(SIDES), len(features) // len(SIDES), len(level))
+        features[1, : len(signed)] *= -1
+        return features.swapaxes(1, 2)
 
 
 def count(flags: Bools, after: Ints, until: Ints) -> Ints:
     totals = np.r_[0, np.cumsum(flags)]
     return totals[until + 1] - totals[after + 1]
-
-
-def past_max(values: Floats, span: int) -> Floats:
-    return maximum_filter1d(values, span, origin=(span - 1) // 2, mode="nearest")
 
 
 def delayed(values: Floats, samples: int) -> Floats:
