@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 
 from grid_pipeline.arrays import Floats, Ints, State
+from grid_pipeline.constants import LABELS
 from grid_pipeline.lake.layout import Lake
 from grid_pipeline.lake.plan import Task
 from grid_pipeline.lake.stored import Part, Stored, read_all
@@ -24,7 +25,6 @@ from grid_pipeline.learning.ssl.event_classifier import train_event_classifier
 from grid_pipeline.learning.ssl.training import predict
 from grid_pipeline.settings.screen import ScreenSettings
 from grid_pipeline.settings.ssl import SslSettings
-from grid_pipeline.sources.options import LABELS
 from grid_pipeline.steps.graph import graph
 from grid_pipeline.steps.pmu.classifier import plant_examples
 from grid_pipeline.steps.pmu.images import images_of, match_labels

@@ -1,4 +1,4 @@
-"""Names for the array types that the package passes around."""
+"""The arrays that the package passes around, and two ways of taking them apart."""
 
 from typing import Any, Protocol
 
@@ -18,3 +18,12 @@ class Snapshot(Protocol):
     def load(self) -> State | None: ...
 
     def save(self, state: State) -> None: ...
+
+
+def named_under(state: State, prefix: str) -> State:
+    """The arrays whose names begin with the prefix, without it."""
+    return {name.removeprefix(prefix): state[name] for name in state if name.startswith(prefix)}
+
+
+def batches(count: int, size: int) -> list[slice]:
+    return [slice(start, start + size) for start in range(0, count, size)]

@@ -8,16 +8,17 @@ import numpy as np
 from benchmarks.case import Case
 from benchmarks.plain_ingest import plain_spectra
 from grid_pipeline.arrays import Floats
+from grid_pipeline.constants import PMU_RATE_HZ
 from grid_pipeline.signals.spectra import (
     ORDER,
     Spectra,
     differenced_windows,
 )
-from grid_pipeline.sources.simulator.sites import RATE_HZ, simulate_sites
+from grid_pipeline.sources.simulator.sites import simulate_sites
 
 
 def batched(frequency_hz: Floats) -> tuple[Floats, Floats]:
-    spectra = Spectra(differenced_windows(frequency_hz), order=ORDER, rate_hz=RATE_HZ)
+    spectra = Spectra(differenced_windows(frequency_hz), order=ORDER, rate_hz=PMU_RATE_HZ)
     return spectra.fft_peak, spectra.peak_db()
 
 

@@ -9,13 +9,17 @@ from grid_pipeline.lake.plan import Verdict, find_stored
 from grid_pipeline.lake.status import survey
 from grid_pipeline.lake.step import GROUPS, STAGES, Step
 from grid_pipeline.lake.stored import Part
-from grid_pipeline.steps.graph import default_steps, graph, with_inputs
+from grid_pipeline.steps.graph import default_steps, graph, landed_months, with_inputs
 from grid_pipeline.steps.landed import FIRST_STEP, all_parsed
 
 
 def status_lines(lake: Lake, months: Sequence[str] | None) -> Iterator[str]:
     yield f"Lake: {lake.root}" + " (simulated data)" * lake.is_simulated
     found = survey(lake, default_steps(), months)
+    if empty := sorted({*(months or ())} - {*landed_months(lake)}):
+        yield f"Nothing is landed for {', '.join(empty)}. `grid-pipeline run MONTH` downloads one."
+        if not any(part.month for verdicts in found.values() for part in verdicts):
+            return
     said: dict[str, str] = {}
     for step in sorted(
         default_steps(), key=lambda s: (GROUPS.index(s.group), STAGES.index(s.stage))

@@ -146,8 +146,7 @@ def _load(needed: Input, found: list[Stored], until: Time | None) -> Any:
         return None
     if needed.form == State:
         return found[0].state()
-    form = Stored if needed.form is pa.Table else needed.form
-    handles = [form(**vars(replace(stored, until=until))) for stored in found]
+    handles = [needed.handle(replace(stored, until=until)) for stored in found]
     if needed.form is pa.Table:
         return read_all(handles)
     return handles if needed.is_list else handles[0]

@@ -9,6 +9,7 @@ from typing import TextIO
 import duckdb
 import pyarrow as pa
 
+from grid_pipeline.lake.formulas import FORMULA, guard
 from grid_pipeline.lake.layout import Lake
 from grid_pipeline.lake.schema import CATEGORY, TEXT
 from grid_pipeline.lake.step import Step
@@ -43,12 +44,12 @@ def connect(
 def write_csv(result: duckdb.DuckDBPyRelation, out: TextIO) -> None:
     """Text that a spreadsheet would run as a formula gets an apostrophe before it."""
     cells = [
-        rf"regexp_replace(#{number}, '^([-=+@\t\r])', '''\1')"
+        rf"regexp_replace(#{number}, $${FORMULA.pattern}$$, $$'\0$$)"
         if kind == "VARCHAR"
         else f"#{number}::VARCHAR"
         for number, kind in enumerate(map(str, result.types), 1)
     ]
     writer = csv.writer(out, lineterminator="\n")
-    writer.writerow(result.columns)
+    writer.writerow(map(guard, result.columns))
     for batch in result.select(", ".join(cells)).to_arrow_reader(50_000):
         writer.writerows(zip(*(column.to_pylist() for column in batch.columns), strict=True))

@@ -152,9 +152,7 @@ class Task:
             if not (self.found[needed.name] or (needed.is_optional and has_month)):
                 raise Absent(self._why_lacking(needed))
             for stored in self.found[needed.name]:
-                has_margin = needed.form.__name__ == "WithMargin"
-                margin = stored.stamp.notes["margin_digest"] if has_margin else ""
-                inputs[input_key(needed.name, stored.part)] = stored.stamp.digest + margin
+                inputs[input_key(needed.name, stored.part)] = needed.handle(stored).version
         sections = list(self.step.sections.values())
         if self.step.is_trained:
             sections.append(TrainingSettings)

@@ -1,6 +1,6 @@
 """Table schemas. One declaration yields the writer's check, the UI's columns and the docs."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -84,3 +84,9 @@ def to_matrix(column: pa.ChunkedArray) -> np.ndarray:
     """A list column whose rows are equally long, as a matrix."""
     values = column.combine_chunks().flatten().to_numpy(zero_copy_only=False)
     return values.reshape(len(column), -1 if len(column) else 0)
+
+
+def as_columns(rows: Iterable[Mapping[str, Any]], table: Table) -> Rows:
+    """Rows as the table's columns. What a row lacks is null, and what else it has is dropped."""
+    rows = list(rows)
+    return {name: [row.get(name) for row in rows] for name in table.schema.names}

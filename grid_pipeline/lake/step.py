@@ -2,8 +2,8 @@
 
 The function's name is the asset's name, and its parameters say what it needs:
 
-- another step's name: that step's output, as a `pa.Table`, `State`, `Stored`, `WithMargin`, or a
-  list of either of the last two. `| None` makes it optional;
+- another step's name: that step's output, as a `pa.Table`, `State`, `Stored`, `WithMargin`,
+  `WithNotes`, or a list of one of the last three. `| None` makes it optional;
 - a settings section, by its type;
 - `Annotated[..., feed]`: something from outside the graph, such as landed files;
 - `part`, `run`, `notes`, `snapshot` and `is_simulated`, by name.
@@ -18,13 +18,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args, get_origin
 
+import pyarrow as pa
 from pydantic import BaseModel
 
+from grid_pipeline.arrays import State
 from grid_pipeline.lake.code_version import code_version
 from grid_pipeline.lake.files import Notes
 from grid_pipeline.lake.layout import Lake, digest_of
 from grid_pipeline.lake.schema import Table
-from grid_pipeline.lake.stored import Part
+from grid_pipeline.lake.stored import Part, Stored
 from grid_pipeline.settings import Section
 from grid_pipeline.settings.file import Settings
 
@@ -70,6 +72,10 @@ class Input:
     is_list: bool
     is_optional: bool
     earlier: int = 0
+
+    def handle(self, stored: Stored) -> Stored:
+        """The file as the kind of `Stored` that the step asks for."""
+        return stored if self.form in (pa.Table, State) else self.form(**vars(stored))
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,6 +13,7 @@ from pydantic import BaseModel
 from grid_pipeline.arrays import State
 from grid_pipeline.errors import GridError
 from grid_pipeline.lake.files import KEY, Stamp, read_state
+from grid_pipeline.lake.layout import digest_of
 from grid_pipeline.lake.months import Time
 from grid_pipeline.lake.schema import Table
 
@@ -59,12 +60,21 @@ class Stored:
     ) -> pa.Table:
         return read_rows(self.path, time, columns, start, stop)
 
+    @property
+    def version(self) -> str:
+        """What a step that takes this form depends on."""
+        return self.stamp.digest
+
     def state(self) -> State:
         return read_state(self.path)
 
 
 class WithMargin(Stored):
     """A month's file, read together with the rows just before and after the month."""
+
+    @property
+    def version(self) -> str:
+        return self.stamp.digest + self.stamp.notes["margin_digest"]
 
     def _read(
         self, time: str, columns: Sequence[str] | None, start: Time | None, stop: Time | None
@@ -80,6 +90,14 @@ class WithMargin(Stored):
                 read_rows(self.margin_path, time, columns, *after),
             ]
         )
+
+
+class WithNotes(Stored):
+    """A file that is wanted for its notes, which can change while its rows do not."""
+
+    @property
+    def version(self) -> str:
+        return digest_of(self.stamp.notes)
 
 
 def read_all(parts: Iterable[Stored], columns: Sequence[str] | None = None) -> pa.Table:

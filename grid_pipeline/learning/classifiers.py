@@ -15,7 +15,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier
 from sklearn.svm import SVC
 
-from grid_pipeline.arrays import Bools, Floats, State
+from grid_pipeline.arrays import Bools, Floats, State, batches, named_under
 from grid_pipeline.learning.forest import fit_forest, forest_votes
 
 MLP_PRIOR = 1.5
@@ -77,20 +77,16 @@ def predict(state: State, features: Floats) -> dict[str, Floats]:
     standardised = (features.astype(np.float32, copy=False) - state["mean"]) / state["scale"]
     scores = {}
     for name, classifier in CLASSIFIERS.items():
-        if model := part(state, f"{name}."):
+        if model := named_under(state, f"{name}."):
             scores[name] = classifier.score(model, standardised)
     return scores
-
-
-def part(state: State, prefix: str) -> State:
-    return {name.removeprefix(prefix): state[name] for name in state if name.startswith(prefix)}
 
 
 def mean_and_scale(features: Floats) -> tuple[Floats, Floats]:
     mean = features.mean(axis=0, dtype=np.float64).astype(np.float32)
     squares = np.zeros(len(mean))
-    for rows in batches(features, ROWS_AT_ONCE):
-        centred = rows - mean
+    for rows in batches(len(features), ROWS_AT_ONCE):
+        centred = features[rows] - mean
         squares += np.einsum("ij,ij->j", centred, centred)
     scale = np.sqrt(squares / len(features)).astype(np.float32)
     return mean, np.where(scale > 0, scale, 1)
@@ -102,10 +98,6 @@ def ranks_in_class(labels: Bools, distances: Floats) -> Floats:
     ranks = np.empty(len(labels))
     ranks[order] = np.where(labels[order], np.cumsum(labels[order]), np.cumsum(~labels[order]))
     return ranks
-
-
-def batches(rows: Floats, size: int) -> list[Floats]:
-    return np.split(rows, range(size, len(rows), size))
 
 
 def fit_logistic(sample: Sample, seed: int) -> State:
@@ -134,7 +126,7 @@ def svm_scores(model: State, features: Floats) -> Floats:
     right = gamma * np.c_[2 * vectors, -np.ones_like(vectors[:, 0]), -(vectors**2).sum(1)].T
     left = np.c_[features, (features**2).sum(1), np.ones_like(features[:, 0])]
     size = max(64, KERNEL_VALUES_AT_ONCE // len(vectors))
-    margins = [np.exp(rows @ right) @ model["weights"] for rows in batches(left, size)]
+    margins = [np.exp(left[rows] @ right) @ model["weights"] for rows in batches(len(left), size)]
     return expit(np.concatenate(margins) + model["bias"])
 
 

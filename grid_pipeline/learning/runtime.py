@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import torch
 
-from grid_pipeline.arrays import State
+from grid_pipeline.arrays import State, named_under
 
 
 def best_device() -> torch.device:
@@ -29,8 +29,4 @@ def to_state(tensors: Mapping[str, torch.Tensor], prefix: str = "") -> State:
 
 
 def from_state(state: State, prefix: str = "") -> dict[str, torch.Tensor]:
-    return {
-        name.removeprefix(prefix): torch.tensor(value)
-        for name, value in state.items()
-        if name.startswith(prefix)
-    }
+    return {name: torch.tensor(value) for name, value in named_under(state, prefix).items()}

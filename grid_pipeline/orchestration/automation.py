@@ -17,7 +17,7 @@ from grid_pipeline.orchestration.alerts import post_excursions, post_failure
 from grid_pipeline.orchestration.assets import add_partitions, months_present
 from grid_pipeline.orchestration.jobs import STAGE_JOBS
 from grid_pipeline.orchestration.names import DOWNLOAD_TAG, JOBS, LAUNCHER_TAG, LOCKED_TAG, WORK_TAG
-from grid_pipeline.orchestration.resource import LakeResource, life_lock
+from grid_pipeline.orchestration.resource import MONTHS, LakeResource, life_lock
 from grid_pipeline.sources.downloading import due_months
 from grid_pipeline.sources.landing import still_arriving
 from grid_pipeline.steps.graph import default_steps, landed_months
@@ -50,6 +50,17 @@ def _is_busy(instance: dg.DagsterInstance) -> bool:
     )
 
 
+def _sort_partitions(instance: dg.DagsterInstance) -> None:
+    """Dagster lists months as they were added, so a range in the UI could skip a late arrival.
+
+    Each is absent for a moment, though its history stays, so call this only while no run is active.
+    """
+    months = instance.get_dynamic_partitions(str(MONTHS.name))
+    for month in sorted(months) if months != sorted(months) else ():
+        instance.delete_dynamic_partition(str(MONTHS.name), month)
+        add_partitions(instance, [month])
+
+
 def _failed_lately(instance: dg.DagsterInstance, work: str) -> bool:
     """A killed run is tried again at once, but not over and over."""
     records = instance.get_run_records(dg.RunsFilter(tags={WORK_TAG: work}), limit=3)
@@ -76,6 +87,7 @@ def keep_current(
     bury_dead_runs(instance, opened)
     if _is_busy(instance):
         return dg.SkipReason("Waiting for the runs in progress.")
+    _sort_partitions(instance)
     if arriving := still_arriving(opened):
         return dg.SkipReason(f"{arriving[0].name} may still be being copied.")
     files = Task(opened, landed_files, Part())

@@ -9,8 +9,17 @@ from matplotlib.figure import Figure
 
 from grid_pipeline.arrays import Floats
 from grid_pipeline.learning.metrics import FALSE_POSITIVE_RATES, RECALLS
-from grid_pipeline.reports.figures import BLUE, GREY, ORANGE, RED, new_figure, plot_envelope
-from grid_pipeline.reports.pages import number, render
+from grid_pipeline.reports.figures import (
+    BLUE,
+    GREY,
+    ORANGE,
+    RED,
+    new_figure,
+    plot_envelope,
+    shared_legend,
+)
+from grid_pipeline.reports.pages import render
+from grid_pipeline.reports.words import mean_and_sd, number
 from grid_pipeline.settings.grid import BandSettings
 
 CLASSIFIERS = {"logistic": "Logistic", "svm": "SVM", "mlp": "MLP", "forest": "Forest"}
@@ -95,11 +104,6 @@ def count_cells(rows: pd.DataFrame) -> dict[str, str]:
     return {name: f"{rows[count].sum():,.0f}" for count, name in COUNTS.items()}
 
 
-def mean_and_sd(values: pd.Series, digits: int = 4) -> str:
-    spread = f" ± {values.std():.{digits}f}" if values.count() > 1 else ""
-    return number(values.mean(), digits) + spread
-
-
 def series_figure(series: list[Envelope], band: BandSettings) -> Figure:
     figure, axes = new_figure(height=2.6)
     for month in series:
@@ -136,7 +140,7 @@ def curves_figure(scores: pd.DataFrame) -> Figure:
         precision.set_xlabel("Recall")
     grid[0, 0].set_ylabel("Recall")
     grid[1, 0].set_ylabel("Precision")
-    legend_above(figure, grid[0, 0])
+    shared_legend(figure, grid[0, 0])
     return figure
 
 
@@ -157,9 +161,5 @@ def bars_figure(scores: pd.DataFrame) -> Figure:
         axes.set(title=name, xlim=(0, 1))
     grid[0].set_yticks(range(len(METRICS)), METRICS.values())
     grid[0].invert_yaxis()
-    legend_above(figure, grid[0])
+    shared_legend(figure, grid[0])
     return figure
-
-
-def legend_above(figure: Figure, axes: Any) -> None:
-    figure.legend(*axes.get_legend_handles_labels(), loc="outside upper right", ncols=4)

@@ -6,7 +6,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from grid_pipeline.reports.figures import COLOURS, GREY, new_figure
-from grid_pipeline.reports.pages import number, render
+from grid_pipeline.reports.pages import render
+from grid_pipeline.reports.words import number
 
 METHODS = {
     "model": "Model",

@@ -9,6 +9,7 @@ import matplotlib.dates as mdates
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.legend import Legend
 from matplotlib.rcsetup import cycler
 
 from grid_pipeline.arrays import Floats
@@ -65,3 +66,13 @@ def plot_envelope(axes: Axes, x: np.ndarray, low: Floats, high: Floats, colour: 
     axes.margins(x=0)
     if np.issubdtype(x.dtype, np.datetime64):
         axes.xaxis.set_major_formatter(mdates.ConciseDateFormatter(axes.xaxis.get_major_locator()))
+
+
+def legend_above(axes: Axes) -> Legend:
+    """In one row over the top right corner, where it hides no data."""
+    return axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=5, borderaxespad=0)
+
+
+def shared_legend(figure: Figure, axes: Axes) -> None:
+    """One panel's legend, above all the panels."""
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside upper right", ncols=4)

@@ -1,16 +1,11 @@
 """Self-contained HTML pages from the templates in this package."""
 
-import math
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from grid_pipeline.reports.figures import to_data_uri
-
-
-def number(value: float | None, digits: int = 3) -> str:
-    return "–" if value is None or math.isnan(value) else f"{value:,.{digits}f}"
-
+from grid_pipeline.reports.words import number
 
 _TEMPLATES = Environment(
     loader=PackageLoader("grid_pipeline.reports"),

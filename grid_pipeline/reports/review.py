@@ -7,12 +7,13 @@ import numpy as np
 from matplotlib import colormaps
 
 from grid_pipeline.arrays import Floats
+from grid_pipeline.constants import LABELS
+from grid_pipeline.lake.formulas import guard
 from grid_pipeline.lake.months import Time
-from grid_pipeline.reports.event_plots import CLASS_COLOURS, Trace, counted
+from grid_pipeline.reports.event_plots import CLASS_COLOURS, Trace
 from grid_pipeline.reports.pages import render
+from grid_pipeline.reports.words import counted
 from grid_pipeline.signals.spectra import WINDOW, spectrogram
-from grid_pipeline.sources.formulas import guard
-from grid_pipeline.sources.options import LABELS
 
 BEFORE_S, AFTER_S = 25, 65
 """Half a spectrum's window more than is shown, on each side."""

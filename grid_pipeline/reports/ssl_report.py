@@ -8,11 +8,11 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from grid_pipeline.arrays import Floats, State
+from grid_pipeline.constants import LABELS, PMU_RATE_HZ
 from grid_pipeline.reports.event_plots import CLASS_COLOURS
 from grid_pipeline.reports.figures import BLUE, GREY, ORANGE, new_figure
-from grid_pipeline.signals.images import BEFORE, RATE_HZ, SHOWN_AFTER, SHOWN_BEFORE, column_edges
+from grid_pipeline.signals.images import BEFORE, SHOWN_AFTER, SHOWN_BEFORE, column_edges
 from grid_pipeline.signals.spectra import STEP, spectrogram
-from grid_pipeline.sources.options import LABELS
 
 BINS = 65
 
@@ -27,10 +27,10 @@ class Example(NamedTuple):
 
 def class_examples(examples: Mapping[str, Example]) -> Figure:
     figure, grid = new_figure(2, len(LABELS), height=4.2)
-    seconds = np.arange(-SHOWN_BEFORE, SHOWN_AFTER) / RATE_HZ
+    seconds = np.arange(-SHOWN_BEFORE, SHOWN_AFTER) / PMU_RATE_HZ
     ticks = np.array([-5, 0, 2, 10, 30])
     edges = column_edges()
-    places = np.interp(BEFORE + ticks * RATE_HZ, edges, np.arange(len(edges))) - 0.5
+    places = np.interp(BEFORE + ticks * PMU_RATE_HZ, edges, np.arange(len(edges))) - 0.5
     for top, bottom, label in zip(*grid, LABELS, strict=True):
         top.set_title(label)
         if label not in examples:
@@ -53,13 +53,13 @@ def class_examples(examples: Mapping[str, Example]) -> Figure:
 def spectrogram_contours(example: Example) -> Figure:
     figure, (top, bottom) = new_figure(2, height=4, sharex=True, height_ratios=(1, 2))
     samples = len(example.frequency_hz)
-    seconds = (np.arange(samples) - samples // 2) / RATE_HZ
+    seconds = (np.arange(samples) - samples // 2) / PMU_RATE_HZ
     top.plot(seconds, example.frequency_hz, linewidth=0.7)
     top.set(title=example.caption, ylabel="Hz")
-    power = spectrogram(example.frequency_hz, rate_hz=RATE_HZ, bins=BINS)
+    power = spectrogram(example.frequency_hz, rate_hz=PMU_RATE_HZ, bins=BINS)
     if np.isfinite(power).any():
         middles = seconds[STEP * np.arange(1, len(power) + 1)]
-        shades = bottom.contourf(middles, np.linspace(0, RATE_HZ / 2, BINS), power.T, levels=14)
+        shades = bottom.contourf(middles, np.linspace(0, PMU_RATE_HZ / 2, BINS), power.T, levels=14)
         figure.colorbar(shades, ax=bottom, label="dB of Hz²/Hz", pad=0.01)
     bottom.set(xlabel="Seconds from the onset", ylabel="Oscillation, Hz")
     return figure

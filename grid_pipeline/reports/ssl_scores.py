@@ -7,10 +7,11 @@ import pandas as pd
 import pyarrow as pa
 from matplotlib.figure import Figure
 
+from grid_pipeline.constants import LABELS
 from grid_pipeline.reports.figures import COLOURS, new_figure
 from grid_pipeline.reports.pages import render
+from grid_pipeline.reports.words import mean_and_sd
 from grid_pipeline.sources.images import CLASS_NAMES
-from grid_pipeline.sources.options import LABELS
 
 METHOD_NAMES = {
     "satssl": "SAT-SSL",
@@ -82,17 +83,11 @@ def _columns(runs: pd.DataFrame) -> list[str]:
     return list(runs.sort_values("label_fraction").column.unique())
 
 
-def _mean_and_spread(percent: pd.Series) -> str:
-    if len(percent) < 2:
-        return f"{percent.mean():.2f}" if len(percent) else "–"
-    return f"{percent.mean():.2f}\xa0±\xa0{percent.std():.2f}"
-
-
 def error_table(runs: pd.DataFrame) -> list[dict[str, Any]]:
     return [
         {
             "Test error, %": name,
-            **{c: _mean_and_spread(row.percent[row.column == c]) for c in _columns(runs)},
+            **{c: mean_and_sd(row.percent[row.column == c], 2) for c in _columns(runs)},
             "Seeds": row.seed.nunique(),
         }
         for name, row in runs.sort_values(["departure", "rank"]).groupby("row", sort=False)

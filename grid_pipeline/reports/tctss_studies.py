@@ -6,16 +6,10 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from grid_pipeline.reports.classifiers import (
-    CLASSIFIERS,
-    FEATURE_COLOURS,
-    FEATURES,
-    METRICS,
-    legend_above,
-    mean_and_sd,
-)
-from grid_pipeline.reports.figures import BLUE, GREEN, GREY, RED, new_figure
+from grid_pipeline.reports.classifiers import CLASSIFIERS, FEATURE_COLOURS, FEATURES, METRICS
+from grid_pipeline.reports.figures import BLUE, GREEN, GREY, RED, new_figure, shared_legend
 from grid_pipeline.reports.pages import render
+from grid_pipeline.reports.words import mean_and_sd
 
 SPLITS = {"by_time": "by time", "stratified_cv": "stratified cross-validation"}
 NAMES = FEATURES | CLASSIFIERS | {"rule": "Band rule", "umap": "UMAP", "tsne": "t-SNE"}
@@ -75,7 +69,7 @@ def map_page(points: pd.DataFrame, is_simulated: bool) -> str:
         dots = by_level.scatter(*positions.T, s=4, c=rows.level_hz, cmap="viridis")
         by_label.set_title(NAMES[method])
     figure.colorbar(dots, ax=grid[1], label="Mean deviation (Hz)", shrink=0.6)
-    legend_above(figure, grid[0, 0])
+    shared_legend(figure, grid[0, 0])
     about = (
         f"The test half's {is_disturbance.sum():,} disturbed windows, all of them, and "
         f"{(~is_disturbance).sum():,} of its normal ones, drawn at random."
@@ -176,7 +170,7 @@ def levels_figure(means: pd.DataFrame, metric: str, label: str) -> Figure:
         axes.set(title=name, xlabel=label)
         axes.tick_params("x", labelsize=7.5)
     grid[0].set_ylabel(TITLES[metric])
-    legend_above(figure, grid[0])
+    shared_legend(figure, grid[0])
     return figure
 
 
@@ -190,5 +184,5 @@ def reliability_figure(scores: pd.DataFrame) -> Figure:
         axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.8, linestyle="--")
         axes.set(title=name, xlabel="Predicted probability")
     grid[0].set_ylabel("Observed rate, by bin and fold")
-    legend_above(figure, grid[0])
+    shared_legend(figure, grid[0])
     return figure

@@ -5,15 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from grid_pipeline.arrays import Bools, Floats, Ints
-from grid_pipeline.signals.resampling import SECOND, nearest_cell, resample
+from grid_pipeline.constants import DEAD_BUS_HZ, SECOND
+from grid_pipeline.signals.resampling import nearest_cell, resample
 from grid_pipeline.signals.runs import find_runs, run_indices
 
 QUALITIES = ("measured", "interpolated", "missing", "stuck", "out_of_range", "dead_bus")
 MEASURED, INTERPOLATED, MISSING, STUCK, OUT_OF_RANGE, DEAD_BUS = range(len(QUALITIES))
 RANGE_HZ = 5.0
 """No working grid strays this far from nominal."""
-DEAD_BUS_HZ = 40.0
-"""What some meters read with no voltage to measure."""
 
 
 @dataclass(frozen=True)

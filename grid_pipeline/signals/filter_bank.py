@@ -11,7 +11,7 @@ from functools import cache
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from grid_pipeline.arrays import Floats
+from grid_pipeline.arrays import Floats, batches
 from grid_pipeline.signals.runs import find_runs, run_indices
 
 CELL_S = 5
@@ -103,8 +103,8 @@ def responses(steps: Floats, *, rate_hz: int) -> Floats:
 
     placed = _placed_filters(rate_hz)
     peaks = np.full((len(placed), count), np.nan, dtype=np.float32)
-    for first in range(0, len(held), _BATCH):
-        cells = held[first : first + _BATCH]
+    for batch in batches(len(held), _BATCH):
+        cells = held[batch]
         rows, broken = spans[cells], np.flatnonzero(is_near_gap[cells])
         is_null = np.isnan(rows[broken])
         rows[broken] = np.where(is_null, 0, rows[broken])

@@ -8,18 +8,18 @@ Its channels are the level, the slope, and seven octave bands as signed means an
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from grid_pipeline.arrays import Floats, Ints
+from grid_pipeline.arrays import Floats, Ints, batches
+from grid_pipeline.constants import PMU_RATE_HZ
 from grid_pipeline.signals.filter_bank import CELL_S, filter_bank, responses
 from grid_pipeline.signals.spectra import spectrogram
 
-RATE_HZ = 10
 SIZE = 32
 CHUNK = 512
 
-BEFORE, AFTER = 20 * RATE_HZ, 45 * RATE_HZ
+BEFORE, AFTER = 20 * PMU_RATE_HZ, 45 * PMU_RATE_HZ
 """Samples of a trace on each side of its onset: what an image shows, and room for the filters."""
-SHOWN_BEFORE, SHOWN_AFTER = 6 * RATE_HZ, 30 * RATE_HZ
-LEAST_SHOWN = 10 * RATE_HZ
+SHOWN_BEFORE, SHOWN_AFTER = 6 * PMU_RATE_HZ, 30 * PMU_RATE_HZ
+LEAST_SHOWN = 10 * PMU_RATE_HZ
 WARP_SAMPLES = 12
 BASELINE = slice(BEFORE - 20, BEFORE - 5)
 SMOOTHING_SAMPLES = (0.7, 1.4, 2.8, 5.6, 11.0, 22.0, 45.0)
@@ -29,14 +29,14 @@ SHAPE = (SIGNED_CHANNELS + len(SMOOTHING_SAMPLES), 1, SIZE)
 LEVEL_SCALE, SLOPE_SCALE = 16.0, 0.4
 BAND_SCALES = (0.7, 0.3, 0.4, 0.6, 0.8, 1.2, 2.0)
 
-AMBIENT_REACH = 40 * 60 * RATE_HZ
-AMBIENT_LAG = RATE_HZ // 2
+AMBIENT_REACH = 40 * 60 * PMU_RATE_HZ
+AMBIENT_LAG = PMU_RATE_HZ // 2
 AMBIENT_PROBES = 1000
 AMBIENT_KEPT = 800
 KEPT_MEAN_OF_UNIT_NORMAL = 0.56
 QUIETEST_AMBIENT_HZ = 1e-4
 
-BLOCK = 900 * RATE_HZ
+BLOCK = 900 * PMU_RATE_HZ
 PUBLISHED_RANGE_DB = (-100.0, -20.0)
 
 
@@ -108,8 +108,7 @@ def _column_means(rows: Floats) -> Floats:
 def trace_images(traces: Floats, ambient_hz: Floats) -> Floats:
     """The default image of each trace, in units of its ambient step, compressed by asinh."""
     images = np.empty((len(traces), *SHAPE), np.float32)
-    for first in range(0, len(traces), CHUNK):
-        rows = slice(first, first + CHUNK)
+    for rows in batches(len(traces), CHUNK):
         level = _bridge_gaps(traces[rows])
         level = (level - level[:, BASELINE].mean(axis=1, keepdims=True)) / ambient_hz[rows, None]
         smooth = [level, *(gaussian_filter1d(level, width) for width in SMOOTHING_SAMPLES)]
@@ -130,10 +129,10 @@ def event_images(frequency_hz: Floats, centres: Ints, onsets: Ints | None = None
 def screen_statistics(frequency_hz: Floats, centres: Ints) -> Floats:
     """For the feature trees: the log of each screen filter's peak over the ambient step, from 5 s
     before each centre to 30 s after, and in the later part of that alone; then ratios of those."""
-    cell = CELL_S * RATE_HZ
+    cell = CELL_S * PMU_RATE_HZ
     traces = _bridge_gaps(event_traces(frequency_hz, centres))
     steps = np.diff(traces, prepend=traces[:, :1]).astype(np.float32)
-    peaks = responses(steps.ravel(), rate_hz=RATE_HZ)
+    peaks = responses(steps.ravel(), rate_hz=PMU_RATE_HZ)
     peaks = peaks.reshape(len(peaks), len(centres), (BEFORE + AFTER) // cell)
     onset, end = BEFORE // cell, (BEFORE + SHOWN_AFTER) // cell
     ambient_hz = ambient_step_hz(frequency_hz, centres)
@@ -142,7 +141,7 @@ def screen_statistics(frequency_hz: Floats, centres: Ints) -> Floats:
         for first in (onset - 1, onset + 1)
     )
     # A tree cannot take a ratio itself, and these nearly halve its error.
-    is_band = np.array([len(one.kernels) == 2 for one in filter_bank(RATE_HZ)])
+    is_band = np.array([len(one.kernels) == 2 for one in filter_bank(PMU_RATE_HZ)])
     ratios = np.diff(whole, axis=0), whole[is_band].max(axis=0) - whole[~is_band]
     return np.vstack([whole, later, *ratios]).T.astype(np.float32)
 
@@ -154,12 +153,12 @@ def published_images(frequency_hz: Floats, block_starts: Ints) -> Floats:
     """
     images = np.empty((len(block_starts), 1, SIZE, SIZE), np.float32)
     floor, ceiling = PUBLISHED_RANGE_DB
-    for first in range(0, len(block_starts), SIZE):
-        blocks = excerpts(frequency_hz, block_starts[first : first + SIZE], BLOCK)
-        power = spectrogram(blocks, rate_hz=RATE_HZ, bins=SIZE)
+    for rows in batches(len(block_starts), SIZE):
+        blocks = excerpts(frequency_hz, block_starts[rows], BLOCK)
+        power = spectrogram(blocks, rate_hz=PMU_RATE_HZ, bins=SIZE)
         shade = np.clip((power - floor) / (ceiling - floor), 0, 1)
         edges = np.arange(SIZE) * shade.shape[1] // SIZE
         totals = np.add.reduceat(np.nan_to_num(shade), edges, axis=1)
         counts = np.add.reduceat(np.isfinite(shade), edges, axis=1, dtype=int)
-        images[first : first + SIZE, 0] = (totals / np.maximum(counts, 1)).swapaxes(1, 2)
+        images[rows, 0] = (totals / np.maximum(counts, 1)).swapaxes(1, 2)
     return images

@@ -9,12 +9,12 @@ from functools import partial
 import numpy as np
 
 from grid_pipeline.arrays import Floats, Ints
+from grid_pipeline.constants import LABELS, PMU_RATE_HZ
 from grid_pipeline.settings.screen import ScreenSettings
 from grid_pipeline.signals.events import find_events
 from grid_pipeline.signals.images import (
     AFTER,
     LEAST_SHOWN,
-    RATE_HZ,
     SHAPE,
     SHOWN_AFTER,
     ambient_step_hz,
@@ -23,20 +23,19 @@ from grid_pipeline.signals.images import (
     trace_images,
 )
 from grid_pipeline.signals.runs import run_indices
-from grid_pipeline.sources.options import LABELS
 from grid_pipeline.sources.simulator.shapes import SIZES_HZ, event_shape, log_uniform
 
-SLOT = 300 * RATE_HZ
-LEAD_IN = 100 * RATE_HZ
-EVENT_MARGIN = 3 * RATE_HZ
-FEWEST_CALM_STEPS = 10 * RATE_HZ
+SLOT = 300 * PMU_RATE_HZ
+LEAD_IN = 100 * PMU_RATE_HZ
+EVENT_MARGIN = 3 * PMU_RATE_HZ
+FEWEST_CALM_STEPS = 10 * PMU_RATE_HZ
 USUAL_AMBIENT_HZ = 1e-3
 """The ambient step of the grids for which the simulator's sizes are meant."""
 FAINTEST_SHARE = 0.4
 LASTING_CHANCE = 0.4
 LARGEST_LASTING_SHARE = {"impulse": 0.15, "transient": 0.4}
 EARLY_CHANCE, GAP_CHANCE = 0.3, 0.15
-EARLIEST_ONSET = 12 * RATE_HZ
+EARLIEST_ONSET = 12 * PMU_RATE_HZ
 
 
 def calm_series(
@@ -64,7 +63,7 @@ def _draw_size_hz(label: str, ambient_hz: float, rng: np.random.Generator) -> fl
 
 
 def _draw_event(label: str, ambient_hz: float, rng: np.random.Generator) -> Floats:
-    draw = partial(event_shape, rng=rng, samples=SLOT - LEAD_IN, rate_hz=RATE_HZ)
+    draw = partial(event_shape, rng=rng, samples=SLOT - LEAD_IN, rate_hz=PMU_RATE_HZ)
     size_hz = _draw_size_hz(label, ambient_hz, rng)
     shape = draw(label, size_hz=size_hz)
     # A fault or a switching often sheds some load too, which leaves a smaller, lasting change.
@@ -112,7 +111,9 @@ def planted_images(
 
     # Planted events come so often that the screen would take the faint ones for the site's routine.
     screen = (screen or ScreenSettings()).model_copy(update={"routine_rise": 1})
-    found = np.append(find_events(planted, rate_hz=RATE_HZ, settings=screen).onset, 2 * len(calm))
+    found = np.append(
+        find_events(planted, rate_hz=PMU_RATE_HZ, settings=screen).onset, 2 * len(calm)
+    )
     first_found = found[np.searchsorted(found, starts - SHOWN_AFTER // 2)]
     is_found = first_found < starts + 2 * SHOWN_AFTER
     is_kept = np.where(labels == 0, ~is_found, is_found)

@@ -6,8 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from grid_pipeline.arrays import Floats, Ints
-
-SECOND = 10**6
+from grid_pipeline.constants import SECOND
 
 
 def nearest_cell(times_us: Ints, start_us: int, rate_hz: int) -> Ints:

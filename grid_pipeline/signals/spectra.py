@@ -6,7 +6,7 @@ Samples lie along the last axis. A window that holds a NaN gives NaN.
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from grid_pipeline.arrays import Floats
+from grid_pipeline.arrays import Floats, batches
 
 WINDOW = 100
 STEP = 50
@@ -61,7 +61,7 @@ class Spectra:
         """The highest density of each window, among PEAK_BINS frequencies."""
         cosines = _cosines(self._order, np.linspace(0, np.pi, PEAK_BINS))
         least_response = np.empty_like(self._density)
-        for batch in _batches(len(least_response)):
+        for batch in batches(len(least_response), _BATCH):
             least_response[batch] = (cosines @ self._series[:, batch]).min(axis=0)
         return _to_decibels(self._density / least_response)
 
@@ -96,7 +96,7 @@ def _second_moments(windows: Floats, order: int) -> tuple[Floats, Floats]:
     inverse = weights * _cosines(order, 2 * np.pi * bins / length).T
     covariance, peak_power = np.empty((order + 1, count)), np.empty(count)
     head, tail = np.empty((2, order, count))
-    for batch in _batches(count):
+    for batch in batches(count, _BATCH):
         columns = np.asarray(windows[batch], dtype=np.float64).T
         spectrum = np.fft.rfft(columns, axis=0)
         power = np.abs(spectrum)
@@ -128,10 +128,6 @@ def _cosines(order: int, angles: Floats) -> Floats:
 
 def _column_dot(left: Floats, right: Floats) -> Floats:
     return np.einsum("ij,ij->j", left, right)
-
-
-def _batches(count: int) -> list[slice]:
-    return [slice(start, start + _BATCH) for start in range(0, count, _BATCH)]
 
 
 def _to_decibels(power: Floats) -> Floats:

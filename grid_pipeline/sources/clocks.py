@@ -7,13 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from grid_pipeline.arrays import Floats, Ints
+from grid_pipeline.constants import HOUR, MINUTE
 from grid_pipeline.lake.months import month_bounds
 from grid_pipeline.sources.options import Unreadable
-
-SECOND = 10**6
-MINUTE = 60 * SECOND
-HOUR = 60 * MINUTE
-DAY = 24 * HOUR
 
 
 def micros(time: np.datetime64 | str) -> int:

@@ -8,13 +8,14 @@ from pathlib import Path
 
 import numpy as np
 
+from grid_pipeline.constants import HOUR, SECOND
 from grid_pipeline.errors import Absent, GridError
 from grid_pipeline.lake.files import Notes, read_stamp
 from grid_pipeline.lake.layout import Lake, digest_of
 from grid_pipeline.lake.months import month_bounds, shift_month
 from grid_pipeline.lake.step import STEPS, Feed
 from grid_pipeline.lake.stored import Part
-from grid_pipeline.sources.clocks import HOUR, SECOND, micros
+from grid_pipeline.sources.clocks import micros
 from grid_pipeline.sources.landing import landed
 from grid_pipeline.sources.merging import by_precedence, merge
 from grid_pipeline.sources.options import Source
@@ -145,6 +146,9 @@ class LandedRows(Feed):
             files[month] = by_precedence(held, month)
             suffix = f" (its margin in {month})" * bool(step)
             digests |= {_key(p) + suffix: p.slices[site][month][piece] for p in held}
+            if not step and any(faults := [p.notes["rejected_lines"] for p in held]):
+                counts = [parsed.notes["rejected"] for parsed in held]
+                digests["the rejected rows"] = digest_of([counts, faults])
             if rivals := _overlapping(files[month], site, month):
                 digests[f"the order of overlapping files{suffix}"] = digest_of(rivals)
         return digests, MonthRows(self.source, part.month, site, files)

@@ -11,7 +11,6 @@ from grid_pipeline.errors import GridError
 Source = Literal["neso", "pmu", "labels", "images"]
 SOURCES: tuple[Source, ...] = get_args(Source)
 Unit = Literal["hz", "mhz", "hz-deviation", "mhz-deviation"]
-LABELS = ("normal", "impulse", "transient", "rise_fall")
 
 
 class Unreadable(GridError):

@@ -15,6 +15,7 @@ import pyarrow as pa
 import xxhash
 from tqdm import tqdm
 
+from grid_pipeline.constants import DAY
 from grid_pipeline.errors import GridError
 from grid_pipeline.lake.code_version import code_version
 from grid_pipeline.lake.files import ROW_GROUP, Notes, Recipe, Stamp, read_stamp, write_parquet
@@ -23,7 +24,7 @@ from grid_pipeline.lake.months import month_bounds, month_of, month_range
 from grid_pipeline.lake.schema import FLOAT, TIME, Column, Table
 from grid_pipeline.settings.grid import NesoClockSettings
 from grid_pipeline.sources import limits
-from grid_pipeline.sources.clocks import DAY, micros
+from grid_pipeline.sources.clocks import micros
 from grid_pipeline.sources.landing import Landed, landed
 from grid_pipeline.sources.options import Source
 from grid_pipeline.sources.placing import Batch, pick

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from grid_pipeline.arrays import Bools, Ints
-from grid_pipeline.sources.clocks import DAY, MINUTE, SECOND, settle_repeated_hour
+from grid_pipeline.constants import DAY, MINUTE, SECOND
+from grid_pipeline.sources.clocks import settle_repeated_hour
 
 Batch = dict[str, np.ndarray]
 """Equally long columns: `time` in microseconds, `line`, and the values."""

@@ -5,11 +5,10 @@ import re
 import numpy as np
 
 from grid_pipeline.arrays import Floats, Ints
-from grid_pipeline.sources.clocks import MINUTE, SECOND
+from grid_pipeline.constants import DEAD_BUS_HZ, MINUTE, SECOND
 from grid_pipeline.sources.options import ReadOptions, Source, Unreadable
 
 SAMPLE = 4096
-DEAD_BUS_HZ = 40.0
 
 
 def check_cadence(times: Ints, values: Floats, lines: Ints, source: Source) -> None:

@@ -12,15 +12,16 @@ import numpy as np
 import pyarrow as pa
 
 from grid_pipeline.arrays import Bools, Ints
+from grid_pipeline.constants import DAY, LABELS
 from grid_pipeline.errors import GridError
 from grid_pipeline.settings.grid import NesoClockSettings
 from grid_pipeline.sources import limits
 from grid_pipeline.sources.cells import Block, open_cells
-from grid_pipeline.sources.clocks import DAY, from_neso_clock, from_zone, micros
+from grid_pipeline.sources.clocks import from_neso_clock, from_zone, micros
 from grid_pipeline.sources.columns import Channel, Layout, squeeze
 from grid_pipeline.sources.containers import Member, members
 from grid_pipeline.sources.numbers import to_numbers
-from grid_pipeline.sources.options import LABELS, ReadOptions, Source, Unreadable
+from grid_pipeline.sources.options import ReadOptions, Source, Unreadable
 from grid_pipeline.sources.placing import Batch, Placer, pick
 from grid_pipeline.sources.plausibility import (
     check_cadence,

@@ -6,8 +6,8 @@ from pathlib import Path
 import pyarrow as pa
 
 from grid_pipeline.arrays import Bools
+from grid_pipeline.lake.formulas import unguard
 from grid_pipeline.sources import limits
-from grid_pipeline.sources.formulas import unguard
 from grid_pipeline.sources.options import Source, Unreadable
 
 SUFFIXES = r"(?i)(\.(csv|tsv|txt|dat|parquet|zip|gz))+$"

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from grid_pipeline.constants import SECOND
 from grid_pipeline.lake.ahead import ahead
 from grid_pipeline.lake.files import Notes
 from grid_pipeline.lake.months import Time, month_bounds
@@ -14,7 +15,6 @@ from grid_pipeline.lake.schema import CATEGORY, FLOAT, TIME, Column, Rows
 from grid_pipeline.lake.step import Check
 from grid_pipeline.lake.stored import Stored, WithMargin
 from grid_pipeline.signals.cleaning import INTERPOLATED, QUALITIES, Cleaned
-from grid_pipeline.signals.resampling import SECOND
 
 RAW_COLUMNS = (
     Column("time", TIME, "When the sample was taken."),
@@ -79,7 +79,6 @@ class CleanMonth:
     def notes(self) -> Notes:
         counts = dict(zip(QUALITIES, self._counts.tolist(), strict=True))
         good = int(self._counts[: INTERPOLATED + 1].sum())
-        inherited = ("first", "last", "rejected_rows", "conflicting_rows", "duplicate_rows")
         return {
             "coverage": good / ((self._bounds[1] - self._bounds[0]) / self._step),
             "days": good / self._rate_hz / 86_400,
@@ -89,7 +88,7 @@ class CleanMonth:
             "rate_hz": self._rate_hz,
             "nominal_hz": self._nominal_hz,
             **{f"{name}_samples": count for name, count in counts.items()},
-            **{name: self._raw.stamp.notes[name] for name in inherited},
+            **{name: self._raw.stamp.notes[name] for name in ("first", "last")},
         }
 
 

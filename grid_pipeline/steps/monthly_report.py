@@ -9,7 +9,7 @@ import pyarrow as pa
 from grid_pipeline.errors import Absent
 from grid_pipeline.lake.files import Notes
 from grid_pipeline.lake.step import Earlier, step
-from grid_pipeline.lake.stored import Part, Stored, WithMargin, read_all
+from grid_pipeline.lake.stored import Part, Stored, WithMargin, WithNotes, read_all
 from grid_pipeline.settings.grid import BandSettings
 from grid_pipeline.steps.series import read_month
 from grid_pipeline.steps.traces import read_trace
@@ -19,6 +19,7 @@ WARNED = ["time", "is_alarm_300s"]
 
 @step("page", "score", "reports")
 def monthly_report(
+    neso_raw: WithNotes | None,
     neso_clean: WithMargin | None,
     neso_days: Annotated[list[Stored] | None, Earlier(12)],
     neso_events: pa.Table | None,
@@ -26,6 +27,7 @@ def monthly_report(
     neso_reference: Stored | None,
     neso_scores: Stored | None,
     neso_warnings: Stored | None,
+    pmu_raw: list[WithNotes] | None,
     pmu_clean: list[WithMargin] | None,
     pmu_events: pa.Table | None,
     pmu_event_groups: pa.Table | None,
@@ -78,12 +80,16 @@ def monthly_report(
         )
         notes |= {"pmu_sites": len(by_site), "pmu_events": len(pmu_events)}
 
-    quality = [("NESO", neso_clean.stamp.notes)] if neso_clean else []
+    raw_notes = {raw.part: raw.stamp.notes for raw in filter(None, [neso_raw, *(pmu_raw or [])])}
+    quality = [
+        (clean.part.site or "NESO", raw_notes.get(clean.part, {}) | clean.stamp.notes)
+        for clean in filter(None, [neso_clean, *by_site.values()])
+    ]
     return monthly_page(
         part.month,
         national,
         sites,
-        quality + [(site, clean.stamp.notes) for site, clean in by_site.items()],
+        quality,
         is_simulated=is_simulated,
         notable=notable,
         drift=drift,

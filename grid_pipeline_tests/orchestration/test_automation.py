@@ -41,6 +41,14 @@ def test_on_an_empty_lake_the_sensor_says_what_to_do_first(lake, instance):
     assert "grid-pipeline add neso" in tick(lake, instance).skip_message
 
 
+def test_months_added_out_of_order_are_listed_in_order_with_their_history(lake, instance):
+    instance.add_dynamic_partitions("months", ["2023-03", "2021-12", "2023-01"])
+    instance.report_runless_asset_event(dg.AssetMaterialization("neso_raw", partition="2023-03"))
+    tick(lake, instance)
+    assert instance.get_dynamic_partitions("months") == ["2021-12", "2023-01", "2023-03"]
+    assert instance.get_materialized_partitions(dg.AssetKey("neso_raw")) == {"2023-03"}
+
+
 def test_a_file_still_being_copied_is_left_until_it_rests(lake, instance):
     (lake.landing / "pmu").mkdir(parents=True)
     write_series(lake.landing / "pmu/site.csv", "2010-01-10", wander(100), "100ms")

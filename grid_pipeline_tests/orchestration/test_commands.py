@@ -35,13 +35,17 @@ def test_the_real_week_runs_from_its_file_to_the_report(lake, real_data):
         lake.root, "SELECT count(*), min(frequency_hz), max(frequency_hz) FROM neso_clean"
     )
     assert counts.iloc[0].tolist() == [604_800, 49.657, 50.234]
-    scores = query(
-        lake.root,
-        "SELECT classifier, avg(roc_auc) AS auc FROM classifier_scores "
-        "WHERE features = 'tctss' AND split = 'stratified_cv' GROUP BY 1",
-    )
-    assert set(scores.classifier) == {"logistic", "svm", "mlp", "forest"}
-    assert scores.auc.min() >= 0.995
+    scores = read(lake, "classifier_scores")
+    means = scores.groupby(["features", "split", "classifier"]).roc_auc.mean()
+    assert len(means) == 3 * (3 * 4 + 1) and means.notna().all()
+    assert (means["tctss", "stratified_cv"] >= 0.995).all()
+    assert (scores[scores.features == "rule"].f1.dropna() == 1).all()
+    tested = scores[scores.split == "stratified_cv"].groupby(["features", "classifier"])
+    assert set(tested.test_disturbances.sum()) == {101}
+    monthly = read(lake, "neso_scores")
+    assert len(monthly) == 10_080
+    assert ((monthly.forest > 0.5) == monthly.is_disturbance).mean() > 0.999
+    assert (lake.reports / "classifier_report.html").read_text().count("data:image/png") == 6
     assert "National Energy SO" in (lake.reports / "classifier_report.html").read_text()
 
 
@@ -81,6 +85,11 @@ def test_an_empty_lake_is_green_says_what_to_do_and_has_empty_views(lake):
     assert query(lake.root, "SELECT time, month FROM pmu_clean").empty
     result = cli(lake.root, "run", "--select", "classifier_report")
     assert (result.returncode, "grid-pipeline add neso" in result.stderr) == (1, True)
+
+
+def test_the_status_of_a_month_with_no_file_says_so(demo_lake):
+    lines = here(demo_lake.root, "status", "2030-01").stdout.splitlines()
+    assert len(lines) == 2 and "Nothing is landed for 2030-01" in lines[1]
 
 
 def test_a_few_minutes_of_each_source_run_green(lake, real_data):
@@ -129,6 +138,8 @@ def test_add_lands_the_good_files_and_names_the_bad(lake, tmp_path):
 
 def test_exported_text_is_never_a_formula_and_numbers_stay_numbers(lake):
     result = here(lake.root, "sql", "SELECT '=1+1' AS a, -2 AS b, 'x,\"y' AS a", "--csv")
+    pivot = here(lake.root, "sql", "PIVOT (SELECT '@site' AS s) ON s USING count(*)", "--csv")
+    assert pivot.stdout.splitlines() == ["'@site", "1"]
     assert result.stdout.splitlines()[1] == '\'=1+1,-2,"x,""y"'
 
 

@@ -8,12 +8,12 @@ from scipy.stats import ks_2samp
 
 from grid_pipeline.lake.build import build
 from grid_pipeline.lake.layout import Lake
-from grid_pipeline.reports.event_plots import duration
 from grid_pipeline.reports.monthly.sites import SitesMonth
+from grid_pipeline.reports.words import duration
 from grid_pipeline.signals.drift import distance, level_counts
 from grid_pipeline.sources.simulator.sites import simulate_sites
 from grid_pipeline.steps.graph import graph
-from grid_pipeline_tests.support import add, make, wander, write_series
+from grid_pipeline_tests.support import add, make, wander, write_series, written
 
 
 def report(lake, month):
@@ -58,6 +58,18 @@ def test_a_calm_month_is_set_against_the_earlier_one(lake, tmp_path):
 def test_a_tiny_or_stuck_file_still_gets_a_page(lake, tmp_path, values, expected):
     add(lake, "neso", write_series(tmp_path / "a.csv", "2024-01-10", values))
     assert expected in words(report(lake, "2024-01"))
+
+
+def test_a_revision_that_only_adds_unreadable_rows_changes_the_count_on_the_page(lake, tmp_path):
+    path = write_series(tmp_path / "a.csv", "2024-01-10", wander(600))
+    add(lake, "neso", path)
+    report(lake, "2024-01")
+    before = written(lake)
+    path.write_text(path.read_text() + "soon,50\n" * 7)
+    add(lake, "neso", path)
+    assert re.search(r"NESO \S+% 10 min 7 0", words(report(lake, "2024-01")))
+    changed = {name.split("/")[1] for name, time in written(lake).items() if before[name] != time}
+    assert changed == {"neso_raw", "monthly_report"}
 
 
 def test_a_month_with_no_data_gets_no_page(lake):

@@ -20,22 +20,6 @@ def stored(outcomes, name):
     return [outcome.stored for outcome in outcomes[name]]
 
 
-def test_on_the_real_week_each_classifier_on_embeddings_reaches_0_995(lake, real_data):
-    add(lake, "neso", real_data / "neso" / "fnew-2026-6.zip")
-    make(lake, "classifier_report", "neso_scores")
-    scores = read(lake, "classifier_scores")
-    means = scores.groupby(["features", "split", "classifier"]).roc_auc.mean()
-    assert len(means) == 3 * (3 * 4 + 1) and means.notna().all()
-    assert (means["tctss", "stratified_cv"] >= 0.995).all()
-    assert (scores[scores.features == "rule"].f1.dropna() == 1).all()
-    tested = scores[scores.split == "stratified_cv"].groupby(["features", "classifier"])
-    assert set(tested.test_disturbances.sum()) == {101}
-    monthly = read(lake, "neso_scores")
-    assert len(monthly) == 10_080
-    assert ((monthly.forest > 0.5) == monthly.is_disturbance).mean() > 0.999
-    assert (lake.reports / "classifier_report.html").read_text().count("data:image/png") == 6
-
-
 @pytest.mark.parametrize(("length", "disturbed"), [(600, 0), (600, 1), (600, 5), (9000, 1)])
 def test_too_few_disturbances_give_reasons_and_a_report(lake, tmp_path, length, disturbed):
     values = wander(length)

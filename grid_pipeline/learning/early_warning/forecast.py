@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from grid_pipeline.arrays import Bools, Floats, Ints, State
+from grid_pipeline.arrays import Bools, Floats, Ints, State, named_under
 from grid_pipeline.errors import Absent
-from grid_pipeline.learning.classifiers import part
 from grid_pipeline.learning.early_warning.model import exceedance, fit_exceedance
 from grid_pipeline.learning.early_warning.moments import EVERY_S, Moments
 from grid_pipeline.learning.splits import spread_evenly
@@ -42,7 +41,7 @@ def warn(state: State, moments: Moments) -> dict[int, tuple[Floats, Bools]]:
     warnings = {}
     sooner: Floats = np.zeros(len(moments.rows))
     for horizon_s in HORIZONS_S:
-        model = part(state, f"{horizon_s}.")
+        model = named_under(state, f"{horizon_s}.")
         features = moments.features(horizon_s, int(state["period_s"]))
         # Leaving within a short horizon is also leaving within a longer one.
         sooner = np.maximum(sooner, exceedance(model, features, moments.levels, moments.limits))

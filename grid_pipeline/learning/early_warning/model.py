@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import expit
 from sklearn.linear_model import GammaRegressor, LogisticRegression, Ridge
 
-from grid_pipeline.arrays import Floats, State
+from grid_pipeline.arrays import Floats, State, batches
 from grid_pipeline.learning.classifiers import mean_and_scale
 
 TIGHTER_LIMITS = (0.9, 0.95, 0.98)
@@ -57,8 +57,7 @@ def exceedance(model: State, features: Floats, levels: Floats, limits: Floats) -
     """The probability, for each moment, of passing the limit on either side."""
     staying = np.ones(levels.shape[1])
     for side, limit in enumerate(limits):
-        for first in range(0, len(staying), MOMENTS_AT_ONCE):
-            rows = slice(first, first + MOMENTS_AT_ONCE)
+        for rows in batches(len(staying), MOMENTS_AT_ONCE):
             inputs = (features[side, rows] - model["mean"]) / model["scale"]
             odds = linear(model["chance"], design(model, inputs, levels[side, rows], limit))
             staying[rows] *= expit(-odds)

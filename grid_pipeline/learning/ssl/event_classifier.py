@@ -3,10 +3,10 @@
 import numpy as np
 
 from grid_pipeline.arrays import Floats, Ints, Snapshot, State
+from grid_pipeline.constants import LABELS
 from grid_pipeline.learning.ssl.augment import EVENT_AUGMENTATION
 from grid_pipeline.learning.ssl.training import train
 from grid_pipeline.settings.ssl import SslSettings
-from grid_pipeline.sources.options import LABELS
 
 EVEN_AT_LABELS = 20
 """With this many labels from people, they and the planted examples each fill half of a batch."""

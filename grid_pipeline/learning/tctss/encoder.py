@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from grid_pipeline.arrays import Floats, State
+from grid_pipeline.arrays import Floats, State, batches
 from grid_pipeline.learning.runtime import best_device, from_state, to_state
 from grid_pipeline.learning.tctss.layers import Block, FirstBlock
 
@@ -51,8 +51,8 @@ def embed(state: State, windows: Floats) -> Floats:
     encoder.load_state_dict(from_state(state, WEIGHTS))
     embeddings = np.empty((len(windows), EMBEDDING_SIZE), np.float32)
     size = max(1, SAMPLES_AT_ONCE // windows.shape[1])
-    for start in range(0, len(windows), size):
-        batch = torch.tensor(windows[start : start + size], dtype=torch.float32, device=device)
-        embeddings[start : start + size] = encoder(batch).cpu()
+    for rows in batches(len(windows), size):
+        batch = torch.tensor(windows[rows], dtype=torch.float32, device=device)
+        embeddings[rows] = encoder(batch).cpu()
     embeddings[np.isnan(windows.sum(axis=1))] = np.nan
     return embeddings

@@ -254,7 +254,7 @@ def embedding_map(experiment: Experiment, method: str, normal_count: int) -> lis
     if method == "umap":
         from umap import UMAP  # its import compiles code for several seconds
 
-        reducer = UMAP(n_components=3, random_state=seed, n_jobs=1)
+        reducer = UMAP(n_components=3, random_state=seed, n_jobs=1, compatibility_layout=True)
     else:
         reducer = TSNE(3, perplexity=min(30, len(rows) / 3), random_state=seed)
     positions = reducer.fit_transform(scale(experiment.features("tctss")[rows].astype(float)))

@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from grid_pipeline.arrays import Floats
-from grid_pipeline.reports.event_plots import PALE, legend_above
+from grid_pipeline.reports.event_plots import PALE
 from grid_pipeline.reports.figures import (
     BLUE,
     GREEN,
@@ -16,6 +16,7 @@ from grid_pipeline.reports.figures import (
     ORANGE,
     RED,
     envelope,
+    legend_above,
     new_figure,
     plot_envelope,
 )

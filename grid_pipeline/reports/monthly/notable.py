@@ -8,15 +8,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from grid_pipeline.reports.event_plots import (
-    Card,
-    Trace,
-    duration,
-    event_figure,
-    millihertz,
-    moment,
-)
-from grid_pipeline.reports.pages import number
+from grid_pipeline.reports.event_plots import Card, Trace, event_figure
+from grid_pipeline.reports.words import duration, millihertz, moment, number
 from grid_pipeline.settings.grid import BandSettings
 
 CARDS, MOST_CARDS, TRIP_CARDS = 6, 12, 2

@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from grid_pipeline.reports.event_plots import counted, duration, moment, month_name
 from grid_pipeline.reports.monthly.national import NationalMonth
 from grid_pipeline.reports.monthly.notable import LISTED
 from grid_pipeline.reports.monthly.sites import SitesMonth
-from grid_pipeline.reports.pages import number, render
+from grid_pipeline.reports.pages import render
+from grid_pipeline.reports.words import counted, duration, moment, month_name, number
 from grid_pipeline.signals.cleaning import QUALITIES
 
 WORDS = {"counted": counted, "duration": duration, "moment": moment, "month_name": month_name}
@@ -22,7 +22,7 @@ def monthly_page(
     is_simulated: bool,
     **context: Any,
 ) -> str:
-    """`quality` holds each source's name and the notes of its clean table."""
+    """`quality` holds each source's name and the notes of its raw and clean tables."""
     return render(
         "monthly.html",
         title=f"Grid frequency, {month_name(month)}",
@@ -60,7 +60,7 @@ def _quality_rows(quality: Sequence[tuple[str, Mapping[str, Any]]]) -> list[dict
             seconds = notes[f"{name}_samples"] / notes["rate_hz"]
             heading = name.replace("_", " ").capitalize()
             row[heading] = f"{seconds:g} s" if seconds < 10 else duration(seconds)
-        row["Rejected rows"] = number(notes["rejected_rows"], 0)
-        row["Conflicting rows"] = number(notes["conflicting_rows"], 0)
+        row["Rejected rows"] = number(notes.get("rejected_rows"), 0)
+        row["Conflicting rows"] = number(notes.get("conflicting_rows"), 0)
         rows.append(row)
     return rows

@@ -8,18 +8,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from grid_pipeline.reports.event_plots import (
-    CLASS_COLOURS,
-    Card,
-    Trace,
-    duration,
-    event_figure,
-    legend_above,
-    millihertz,
-    moment,
-)
-from grid_pipeline.reports.figures import GREY, new_figure
-from grid_pipeline.reports.pages import number
+from grid_pipeline.reports.event_plots import CLASS_COLOURS, Card, Trace, event_figure
+from grid_pipeline.reports.figures import GREY, legend_above, new_figure
+from grid_pipeline.reports.words import duration, millihertz, moment, number
 
 CARDS = 6
 NAMES = {

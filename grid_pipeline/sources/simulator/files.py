@@ -10,10 +10,11 @@ import pyarrow as pa
 from pyarrow import csv
 
 from grid_pipeline.arrays import Floats
+from grid_pipeline.constants import PMU_RATE_HZ
 from grid_pipeline.sources.simulator.national import simulate_gb
-from grid_pipeline.sources.simulator.sites import RATE_HZ, Truth, simulate_sites
+from grid_pipeline.sources.simulator.sites import Truth, simulate_sites
 
-_FRAME = np.timedelta64(1000 // RATE_HZ, "ms")
+_FRAME = np.timedelta64(1000 // PMU_RATE_HZ, "ms")
 _DAY_S = 86_400
 
 _DEMO_NESO_START, _DEMO_DAYS = "2024-01-30", 4
@@ -41,7 +42,7 @@ def write_pmu(
     for site, frequency_hz in series.items():
         times = np.datetime64(start, "ms") + np.arange(len(frequency_hz)) * _FRAME
         deviation_hz = np.nan_to_num(frequency_hz - nominal_hz)
-        angle = (360 * np.cumsum(deviation_hz) / RATE_HZ + 180) % 360 - 180
+        angle = (360 * np.cumsum(deviation_hz) / PMU_RATE_HZ + 180) % 360 - 180
         for day, rows in _periods(times, "D"):
             columns = {
                 "pmu_id": pa.repeat(site, rows.stop - rows.start),

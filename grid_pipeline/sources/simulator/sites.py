@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from grid_pipeline.arrays import Floats
+from grid_pipeline.constants import PMU_RATE_HZ
 from grid_pipeline.sources.simulator.national import deviation_hz, load_imbalance_mw
 from grid_pipeline.sources.simulator.shapes import event_shape, log_uniform
 from grid_pipeline.sources.simulator.swing import mode_response
 
-RATE_HZ = 10
 _INTER_AREA_HZ = 0.5
-_EVENT_SAMPLES = 3600 * RATE_HZ
+_EVENT_SAMPLES = 3600 * PMU_RATE_HZ
 # Large enough to stand out from this grid's ambient, so that the truth is there to be found.
 _SIZES_HZ = {"impulse": (0.03, 0.3), "transient": (0.02, 0.15), "rise_fall": (0.06, 0.3)}
 # In each round of eight slots, trips and inter-area swings reach every site. The rest are local.
@@ -36,7 +36,7 @@ def simulate_sites(
 ) -> tuple[dict[str, Floats], list[Truth]]:
     """Each site's frequency at 10 Hz. Every slot holds one label for each site, in equal shares."""
     rng = np.random.default_rng(seed)
-    samples, slot = seconds * RATE_HZ, slot_s * RATE_HZ
+    samples, slot = seconds * PMU_RATE_HZ, slot_s * PMU_RATE_HZ
     series = {site: nominal_hz + ambient for site, ambient in _ambient(rng, sites, samples).items()}
     slots = samples // slot
     rounds = [rng.permutation(len(_ROUND)) for _ in range(-(-slots // len(_ROUND)))]
@@ -52,9 +52,14 @@ def simulate_sites(
 
 def _ambient(rng: np.random.Generator, sites: Sequence[str], samples: int) -> dict[str, Floats]:
     """The system's frequency, each site's share of an inter-area swing, and its own noise."""
-    common = deviation_hz(load_imbalance_mw(rng, samples, rate_hz=RATE_HZ), rate_hz=RATE_HZ) / 2
+    common = (
+        deviation_hz(load_imbalance_mw(rng, samples, rate_hz=PMU_RATE_HZ), rate_hz=PMU_RATE_HZ) / 2
+    )
     swing = mode_response(
-        rng.standard_normal(samples), mode_hz=_INTER_AREA_HZ, damping_ratio=0.12, rate_hz=RATE_HZ
+        rng.standard_normal(samples),
+        mode_hz=_INTER_AREA_HZ,
+        damping_ratio=0.12,
+        rate_hz=PMU_RATE_HZ,
     )
     swing *= 0.0006 / swing.std()
     return {
@@ -68,7 +73,7 @@ def _disturb(
 ) -> list[Truth]:
     """Add one disturbance to these sites in place. It reaches each up to half a second late."""
     size_hz = log_uniform(rng, *_SIZES_HZ[label]) if label in _SIZES_HZ else None
-    shape = event_shape(label, rng, samples=_EVENT_SAMPLES, rate_hz=RATE_HZ, size_hz=size_hz)
+    shape = event_shape(label, rng, samples=_EVENT_SAMPLES, rate_hz=PMU_RATE_HZ, size_hz=size_hz)
     shape *= np.linspace(1, 0, _EVENT_SAMPLES)
     truth = []
     for site, frequency_hz in series.items():

@@ -16,12 +16,13 @@ from grid_pipeline.lake.schema import (
     Column,
     Rows,
     Table,
+    as_columns,
 )
 from grid_pipeline.lake.step import step
 from grid_pipeline.lake.stored import Stored, WithMargin
 from grid_pipeline.settings.grid import BandSettings
 from grid_pipeline.settings.tctss import WarningSettings
-from grid_pipeline.steps.neso.sample import as_columns, measured_only, read_latest_days, seconds
+from grid_pipeline.steps.neso.sample import measured_only, read_latest_days, seconds
 from grid_pipeline.steps.series import HOUR, read_month
 
 NESO_WARNINGS = Table(

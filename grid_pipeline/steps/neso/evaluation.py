@@ -3,12 +3,12 @@
 from grid_pipeline.arrays import Snapshot, State
 from grid_pipeline.errors import Absent
 from grid_pipeline.lake.files import Notes
-from grid_pipeline.lake.schema import FLOAT, INT, TEXT, VECTOR, Column, Rows, Table
+from grid_pipeline.lake.schema import FLOAT, INT, TEXT, VECTOR, Column, Rows, Table, as_columns
 from grid_pipeline.lake.step import Check, step
 from grid_pipeline.lake.stored import Stored
 from grid_pipeline.settings.grid import BandSettings
 from grid_pipeline.settings.tctss import EncoderSettings, SampleSettings, SplitSettings
-from grid_pipeline.steps.neso.sample import as_columns, read_embeddings, read_windows
+from grid_pipeline.steps.neso.sample import read_embeddings, read_windows
 
 FOLD_COLUMNS = (
     Column("features", TEXT, "`raw`, `tctss`, or the controls `untrained` (encoder) and `rule`."),

@@ -1,6 +1,5 @@
 """The parts of the NESO tables that models learn from, within a bounded memory."""
 
-from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,7 +7,7 @@ import pyarrow.compute as pc
 
 from grid_pipeline.arrays import Bools, Floats
 from grid_pipeline.errors import Absent
-from grid_pipeline.lake.schema import Rows, Table, to_matrix
+from grid_pipeline.lake.schema import to_matrix
 from grid_pipeline.lake.stored import Stored
 from grid_pipeline.settings.tctss import SampleSettings
 from grid_pipeline.steps.series import DAY, Series, read_days
@@ -86,9 +85,3 @@ def read_latest_days(neso_clean: list[Stored], count: int) -> Floats:
 
 def seconds(times: Any) -> Any:
     return times.astype("datetime64[s]").astype(np.int64)
-
-
-def as_columns(rows: Iterable[Mapping[str, Any]], table: Table) -> Rows:
-    """Rows as the table's columns. What a row lacks is null, and what else it has is dropped."""
-    rows = list(rows)
-    return {name: [row.get(name) for row in rows] for name in table.schema.names}

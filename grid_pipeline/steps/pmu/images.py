@@ -6,11 +6,11 @@ import numpy as np
 import pyarrow as pa
 
 from grid_pipeline.arrays import Floats, Ints
+from grid_pipeline.constants import LABELS
 from grid_pipeline.lake.months import month_bounds
 from grid_pipeline.lake.schema import BOOL, SITE, TEXT, TIME, VECTOR, Column, Rows, Table, to_matrix
 from grid_pipeline.lake.step import step
 from grid_pipeline.lake.stored import Part, Stored, WithMargin
-from grid_pipeline.sources.options import LABELS
 from grid_pipeline.steps.series import DAY, HOUR, Series, read_series
 
 MATCH_WITHIN = np.timedelta64(60, "s")

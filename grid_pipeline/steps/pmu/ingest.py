@@ -6,6 +6,7 @@ from typing import Annotated
 
 import numpy as np
 
+from grid_pipeline.constants import PMU_RATE_HZ
 from grid_pipeline.lake.files import Notes
 from grid_pipeline.lake.schema import FLOAT, SITE, Column, Rows, Table
 from grid_pipeline.lake.step import step
@@ -23,7 +24,6 @@ from grid_pipeline.steps.cleaning import (
     raw_chunks,
 )
 
-RATE_HZ = 10
 MARGIN = MARGINS["pmu"]
 CONTEXT = np.timedelta64(11, "m")
 """Longer than any stuck run need be to count. A longer silence than this gets no rows."""
@@ -53,7 +53,7 @@ def pmu_raw(rows: Annotated[MonthRows, LandedRows("pmu")], notes: Notes) -> Iter
 def pmu_clean(pmu_raw: WithMargin, settings: PmuCleanSettings, notes: Notes) -> Iterator[Rows]:
     """Each site at 10 Hz, with every sample's quality. A silence over 11 minutes has no rows."""
     nominal_hz = pmu_raw.stamp.notes["nominal_hz"] or 50
-    month = CleanMonth(pmu_raw, RATE_HZ, nominal_hz)
+    month = CleanMonth(pmu_raw, PMU_RATE_HZ, nominal_hz)
     columns = ["frequency_hz", "voltage"]
     for first, last, (times, frequency_hz, voltage) in raw_chunks(pmu_raw, columns, CONTEXT):
         silences = np.flatnonzero(np.diff(times) > CONTEXT / np.timedelta64(1, "us")) + 1
@@ -62,7 +62,7 @@ def pmu_clean(pmu_raw: WithMargin, settings: PmuCleanSettings, notes: Notes) -> 
                 times[begin:end],
                 frequency_hz[begin:end],
                 voltage=voltage[begin:end],
-                rate_hz=RATE_HZ,
+                rate_hz=PMU_RATE_HZ,
                 nominal_hz=nominal_hz,
                 max_gap_s=settings.max_gap_s,
                 stuck_s=settings.stuck_s,

@@ -5,11 +5,11 @@ from typing import Annotated
 import numpy as np
 import pyarrow.parquet as pq
 
+from grid_pipeline.constants import LABELS
 from grid_pipeline.lake.files import Notes
 from grid_pipeline.lake.schema import TEXT, TIME, Column, Rows, Table
 from grid_pipeline.lake.step import Check, step
 from grid_pipeline.sources.feeds import LandedLabels
-from grid_pipeline.sources.options import LABELS
 from grid_pipeline.sources.parsed import Parsed
 
 PMU_LABELS = Table(

@@ -11,7 +11,7 @@ from grid_pipeline.lake.step import step
 from grid_pipeline.lake.stored import Stored, WithMargin
 from grid_pipeline.learning.review import candidates, doubt, review_order
 from grid_pipeline.settings.review import ReviewSettings
-from grid_pipeline.steps.pmu.classifier import PROBABILITIES
+from grid_pipeline.steps.pmu.classes import PROBABILITIES
 from grid_pipeline.steps.traces import read_trace
 
 CANDIDATE = np.dtype([("file", int), ("row", int), ("doubt", float)])

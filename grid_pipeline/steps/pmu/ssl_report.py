@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from grid_pipeline.constants import LABELS
 from grid_pipeline.lake.months import Time
 from grid_pipeline.lake.step import step
 from grid_pipeline.lake.stored import Part, Stored, WithMargin, read_all
 from grid_pipeline.signals.runs import find_runs
-from grid_pipeline.sources.options import LABELS
 from grid_pipeline.steps.series import read_series
 
 HALF_BLOCK = np.timedelta64(450, "s")
@@ -26,7 +26,7 @@ def _sampled_windows(screens: list[Stored]) -> pa.Table:
 
 def _site_rows(spectra: list[Stored]) -> Iterator[dict[str, Any]]:
     """Each site's latest month."""
-    from grid_pipeline.reports.pages import number
+    from grid_pipeline.reports.words import number
 
     latest = {stored.part.site: stored for stored in sorted(spectra, key=lambda s: str(s.part))}
     for site, stored in latest.items():

@@ -7,11 +7,11 @@ import pyarrow as pa
 from pydantic import BaseModel, ConfigDict
 
 from grid_pipeline.arrays import Snapshot, State
+from grid_pipeline.constants import LABELS
 from grid_pipeline.errors import Absent
 from grid_pipeline.lake.schema import FLOAT, INT, TEXT, VECTOR, Column, Rows, Table, to_matrix
 from grid_pipeline.lake.stored import Stored, read_all
 from grid_pipeline.settings.ssl import Method, SslSettings
-from grid_pipeline.sources.options import LABELS
 from grid_pipeline.steps.pmu.images import classes_of, images_of
 
 FEWEST_LABELS = 20

@@ -11,7 +11,17 @@ from grid_pipeline.arrays import State
 from grid_pipeline.errors import Absent
 from grid_pipeline.lake.files import read_stamp, read_state
 from grid_pipeline.lake.layout import Lake
-from grid_pipeline.lake.schema import BOOL, FLOAT, INT, TEXT, VECTOR, Column, Rows, Table
+from grid_pipeline.lake.schema import (
+    BOOL,
+    FLOAT,
+    INT,
+    TEXT,
+    VECTOR,
+    Column,
+    Rows,
+    Table,
+    as_columns,
+)
 from grid_pipeline.lake.step import Feed, Step, step
 from grid_pipeline.lake.stored import Part, Stored
 from grid_pipeline.settings.file import Settings
@@ -20,7 +30,7 @@ from grid_pipeline.settings.operations import StudySettings
 from grid_pipeline.settings.tctss import EncoderSettings, SplitSettings, TransferSettings
 from grid_pipeline.steps.neso.encoder import tctss_encoder as ENCODER_STEP
 from grid_pipeline.steps.neso.evaluation import FOLD_COLUMNS
-from grid_pipeline.steps.neso.sample import as_columns, read_latest_days
+from grid_pipeline.steps.neso.sample import read_latest_days
 
 if TYPE_CHECKING:
     from grid_pipeline.learning.tctss.experiments import Experiment

@@ -5,7 +5,8 @@ import pytest
 from grid_pipeline.errors import Absent
 from grid_pipeline.learning.ssl.event_classifier import peoples_share
 from grid_pipeline.settings.screen import ScreenSettings
-from grid_pipeline.steps.pmu import classifier
+from grid_pipeline.steps.pmu import classifier, planted
+from grid_pipeline.steps.pmu.classes import PROBABILITIES
 from grid_pipeline_tests.support import add, make, read, write_series
 
 SITE = "$a$ <b>"
@@ -26,7 +27,7 @@ def add_recording(lake, tmp_path, samples):
 
 @pytest.fixture
 def quick(lake, monkeypatch):
-    monkeypatch.setattr(classifier, "PLANTED_EXAMPLES", 200)
+    monkeypatch.setattr(planted, "PLANTED_EXAMPLES", 200)
     lake.root.mkdir(exist_ok=True)
     (lake.root / "settings.toml").write_text("[ssl]\nsteps = 80\n[ssl_comparison]\nseeds = 1\n")
     return lake
@@ -38,7 +39,7 @@ def test_events_are_named_with_no_labels_and_a_persons_label_then_wins(quick, tm
     classes = read(quick, "pmu_event_classes")
     assert classes.label.tolist() == ["impulse", "transient", "rise_fall"]
     assert set(classes.label_source) == {"planted"}
-    assert classes[classifier.PROBABILITIES].sum(axis=1).tolist() == pytest.approx([1] * 3)
+    assert classes[PROBABILITIES].sum(axis=1).tolist() == pytest.approx([1] * 3)
     assert read(quick, "pmu_embeddings").embedding.map(len).tolist() == [64] * 3
 
     (tmp_path / "labels.csv").write_text(

@@ -11,7 +11,8 @@ from playwright.sync_api import sync_playwright
 from grid_pipeline.lake.build import build
 from grid_pipeline.lake.layout import Lake
 from grid_pipeline.steps.graph import graph
-from grid_pipeline.steps.pmu import classifier
+from grid_pipeline.steps.pmu import planted
+from grid_pipeline.steps.pmu.classes import PROBABILITIES
 from grid_pipeline_tests.support import add, cli, make, read, write_series
 
 SITES = [
@@ -25,7 +26,7 @@ OFFLINE = ["--disable-quic", "--disable-background-networking", "--disable-compo
 @pytest.fixture(scope="module", autouse=True)
 def few_examples():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(classifier, "PLANTED_EXAMPLES", 60)
+        patch.setattr(planted, "PLANTED_EXAMPLES", 60)
         yield
 
 
@@ -174,7 +175,7 @@ def test_the_spike_is_drawn_at_the_onset_above_a_spectrogram(page):
 
 def test_the_first_event_is_the_one_whose_two_likeliest_classes_are_closest(page, lake):
     classes = read(lake, "pmu_event_classes")
-    ranked = np.sort(classes[classifier.PROBABILITIES].to_numpy())
+    ranked = np.sort(classes[PROBABILITIES].to_numpy())
     closest = classes.iloc[np.argmin(ranked[:, -1] - ranked[:, -2])]
     assert shown(page) == (closest.site, closest.start_time)
 

@@ -4,7 +4,7 @@ import pytest
 from scipy.io import savemat
 
 from grid_pipeline.sources.simulator.sites import simulate_sites
-from grid_pipeline.steps.pmu import classifier
+from grid_pipeline.steps.pmu import planted
 from grid_pipeline_tests.support import add, make, read, write_series
 
 
@@ -41,7 +41,7 @@ def test_the_tiny_study_of_methods_runs_every_method_on_one_test_part(labelled):
 
 
 def test_a_new_seed_costs_only_its_own_runs(labelled, monkeypatch):
-    monkeypatch.setattr(classifier, "PLANTED_EXAMPLES", 16)
+    monkeypatch.setattr(planted, "PLANTED_EXAMPLES", 16)
     settings = '[ssl]\nsteps = 3\n[ssl_comparison]\nmethods = ["satssl"]\nlabel_fractions = [0.5]\n'
     configure(labelled, settings + "seeds = 1")
     make(labelled, "ssl_scores")

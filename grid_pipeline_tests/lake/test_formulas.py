@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from grid_pipeline.sources.formulas import guard, unguard
+from grid_pipeline.lake.formulas import guard, unguard
 
 
 @given(st.text("'=+-@a", max_size=5))
