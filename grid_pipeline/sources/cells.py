@@ -17,7 +17,7 @@ from grid_pipeline.arrays import Bools, Ints
 from grid_pipeline.lake.ahead import ahead
 from grid_pipeline.sources import limits
 from grid_pipeline.sources.columns import FNET, Layout, find_layout
-from grid_pipeline.sources.containers import Member, check_size
+from grid_pipeline.sources.containers import Member, check_size, packed_so_far
 from grid_pipeline.sources.options import ReadOptions, Source, Unreadable
 
 HEAD_BYTES = 256 << 10
@@ -79,17 +79,32 @@ class ParquetCells:
     def blocks(
         self, types: Mapping[int, pa.DataType], *, head_only: bool = False
     ) -> Iterator[Block]:
-        used, row = self.layout.used, 1
+        names, row = {index: self._names[index] for index in self.layout.used}, 1
+        columns = list(names.values())
         with self.member.open() as stream:
-            file = pq.ParquetFile(stream, buffer_size=1 << 20, pre_buffer=False)
-            check_size(file.metadata.num_rows, self.member.packed_bytes, self.source)
-            rows = 4096 if head_only else BLOCK_CELLS // len(used)
-            for batch in file.iter_batches(rows, columns=[self._names[index] for index in used]):
-                cells = {index: batch[self._names[index]] for index in used}
+            file = pq.ParquetFile(
+                stream, read_dictionary=columns, buffer_size=1 << 20, pre_buffer=False
+            )
+            groups = map(file.metadata.row_group, range(file.num_row_groups))
+            size = sum(max(group.total_byte_size, 16 * group.num_rows) for group in groups)
+            check_size(size, self.member.packed_bytes, self.source)
+            rows = 4096 if head_only else BLOCK_CELLS // max(4, len(names))
+            for batch in file.iter_batches(rows, columns=columns):
+                cells = {index: _spelled_out(batch[name], row) for index, name in names.items()}
                 yield Block(cells, np.arange(row, row + len(batch)), [], row + len(batch))
                 row += len(batch)
                 if head_only:
                     return
+
+
+def _spelled_out(cells: pa.Array, row: int) -> pa.Array:
+    """Text is read as a dictionary first, since one long entry could stand for every row."""
+    if not pa.types.is_dictionary(cells.type):
+        return cells
+    lengths = pc.binary_length(cells.dictionary).take(cells.indices)
+    if (pc.mean(lengths).as_py() or 0) > limits.CELL_BYTES:
+        raise Unreadable(f"its cells are longer than the limit of {limits.CELL_BYTES} bytes", row)
+    return cells.dictionary_decode()
 
 
 class TextCells:
@@ -149,7 +164,7 @@ class TextCells:
             while end := len(rest) + stream.readinto(view[len(rest) :]):
                 view[: len(rest)], cut = rest, end
                 unpacked += end - len(rest)
-                check_size(unpacked, self.member.packed_bytes, self.source)
+                check_size(unpacked, packed_so_far(self.member, stream), self.source)
                 if end == size:  # a CR at the very end may be half of a CRLF
                     cut = buffer.rfind(b"\n", 0) + 1 or buffer.rfind(b"\r", 0, end - 1) + 1
                 if end - cut > limits.LINE_BYTES:

@@ -100,6 +100,11 @@ def _matches(pattern: str, names: list[str]) -> dict[int, re.Match[str]]:
     return {index: match for index, match in found.items() if match}
 
 
+def _first_by_owner(pattern: str, names: list[str]) -> dict[str, int]:
+    found = reversed(_matches(pattern, names).items())
+    return {match["site"] or "": index for index, match in found}
+
+
 def _channels(names: list[str], told: list[int] | None, fallback: list[int]) -> list[Channel]:
     matches = _matches(FREQUENCY, names)
     owners = {
@@ -110,13 +115,11 @@ def _channels(names: list[str], told: list[int] | None, fallback: list[int]) -> 
     # Channels with one owner, such as OpenPMU's Freq0 and Freq4, are one site's phases.
     firsts = {owner: index for index, owner in reversed(owners.items())}
     indices = told if told is not None else sorted(firsts.values()) or fallback
+    others = {"voltage": _first_by_owner(VOLTAGE, names), "angle": _first_by_owner(ANGLE, names)}
     channels = []
     for index in indices:
         owner, values = owners.get(index, ""), {"frequency_hz": index}
-        for quantity, pattern in (("voltage", VOLTAGE), ("angle", ANGLE)):
-            for other, match in _matches(pattern, names).items():
-                if (match["site"] or "") == owner:
-                    values.setdefault(quantity, other)
+        values |= {name: columns[owner] for name, columns in others.items() if owner in columns}
         is_named = len(indices) > 1 or (index in matches and matches[index]["joint"] in (":", "."))
         channels.append(Channel(owner if is_named and owner else None, values))
     return channels

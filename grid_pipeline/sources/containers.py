@@ -54,9 +54,15 @@ def _is_data(entry: zipfile.ZipInfo) -> bool:
     return name.suffix in (".csv", ".tsv", ".txt", ".dat", ".parquet") and not is_about_the_data
 
 
+def packed_so_far(member: Member, stream: BufferedIOBase) -> int:
+    """A gzip file does not state its size, so it is judged by the part that has been read."""
+    packed = stream.fileobj if isinstance(stream, gzip.GzipFile) else None
+    return cast(BufferedIOBase, packed).tell() if packed else member.packed_bytes
+
+
 def check_size(unpacked: int, packed: int, source: Source) -> None:
     if unpacked > limits.UNPACKED_BYTES[source]:
         limit = limits.UNPACKED_BYTES[source] >> 20
         raise Unreadable(f"it holds more than the limit of {limit:,} MiB. Split it")
-    if unpacked > max(64 << 20, packed * limits.PACKING_RATIO):
+    if unpacked > max(limits.FREELY_UNPACKED_BYTES, packed * limits.PACKING_RATIO):
         raise Unreadable(f"it unpacks to over {limits.PACKING_RATIO} times its size, the limit")

@@ -2,7 +2,11 @@
 
 UNPACKED_BYTES = {"neso": 16 << 30, "pmu": 256 << 30, "labels": 64 << 20}
 PACKING_RATIO = 200
-"""Recordings pack about tenfold. The ratio is judged once 64 MiB have been unpacked."""
+"""Recordings pack about tenfold."""
+FREELY_UNPACKED_BYTES = 8 << 20
+"""Up to this size, any ratio passes."""
+CELL_BYTES = 256
+"""The mean length of a Parquet file's times, sites or numbers, where they are text."""
 LINE_BYTES = 128 << 10
 COLUMNS = 2000
 SITES = 2000

@@ -38,9 +38,7 @@ def merge(files: Sequence[Parsed], site: str, start: int, stop: int, counts: Cou
     if len(kept) <= 1:
         return kept[0] if kept else {}
     rows = join(sorted(kept, key=lambda rows: rows["time"][0]))
-    return (
-        rows if _is_rising(rows["time"]) else _take(rows, np.argsort(rows["time"], kind="stable"))
-    )
+    return rows if _is_rising(rows["time"]) else pick(rows, np.argsort(rows["time"], kind="stable"))
 
 
 def _read(parsed: Parsed, site: str, start: int, stop: int, counts: Counter[str]) -> Batch:
@@ -68,9 +66,9 @@ def _tidy(rows: Batch, counts: Counter[str]) -> Batch:
     """Sort one file's rows, and keep the first of those that share a time."""
     steps = np.diff(rows["time"])
     if np.sum(steps < 0) > np.sum(steps > 0):  # newest first
-        rows, steps = _take(rows, np.arange(len(steps), -1, -1)), -steps
+        rows, steps = pick(rows, np.arange(len(steps), -1, -1)), -steps
     counts["out_of_order_rows"] += int(np.sum(steps < 0))
-    rows = _take(rows, np.argsort(rows["time"], kind="stable"))
+    rows = pick(rows, np.argsort(rows["time"], kind="stable"))
     is_first = np.diff(rows["time"], prepend=rows["time"][0] - 1) > 0
     winners = rows["frequency_hz"][is_first][np.cumsum(is_first) - 1]
     _count(counts, ~is_first, rows["frequency_hz"] == winners)
@@ -95,7 +93,3 @@ def _count(counts: Counter[str], is_lost: Bools, is_equal: Bools) -> None:
 
 def _is_rising(times: Ints) -> bool:
     return bool((times[1:] > times[:-1]).all())
-
-
-def _take(rows: Batch, order: Ints) -> Batch:
-    return {name: values[order] for name, values in rows.items()}

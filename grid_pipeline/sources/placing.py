@@ -12,8 +12,9 @@ Batch = dict[str, np.ndarray]
 """Equally long columns: `time` in microseconds, `line`, and the values."""
 
 
-def pick(batch: Batch, mask: Bools) -> Batch:
-    return batch if mask.all() else {name: values[mask] for name, values in batch.items()}
+def pick(batch: Batch, rows: Bools | Ints) -> Batch:
+    is_whole = rows.dtype == bool and rows.all()
+    return batch if is_whole else {name: values[rows] for name, values in batch.items()}
 
 
 def join(batches: list[Batch]) -> Batch:

@@ -227,20 +227,21 @@ class Reader:
     def _by_site(
         self, rows: Batch, keep: Bools, owners: pa.Array | None, channel: Channel, layout: Layout
     ) -> Iterator[tuple[str, Batch]]:
-        masks = {channel.site: keep}
+        if not keep.any():
+            return
+        owned: dict[str | None, Bools | Ints] = {channel.site: keep}
         if owners is not None and len(layout.channels) == 1:
-            masks = {name: keep & own for name, own in rows_by_owner(owners, self.source).items()}
-            if "" in masks and not self.options.site:
+            owned = rows_by_owner(owners, keep, self.source)
+            if "" in owned and not self.options.site:
                 cause = "the row names no site. Give --site"
-                self._reject(rows["line"][masks.pop("")], len(keep), cause)
-        masks = {name: mask for name, mask in masks.items() if mask.any()}
-        for name, mask in masks.items():
+                self._reject(rows["line"][owned.pop("")], len(keep), cause)
+        for name, own in owned.items():
             if self.source == "pmu" and not (name or self.options.site):
                 name = self._site_by_path
                 self.remarks[f"it names no site, so it is {name!r}; --site changes that"] = None
-            is_alone = len(masks) == len(layout.channels) == 1
+            is_alone = len(owned) == len(layout.channels) == 1
             site = "" if self.source == "neso" else self._sites(name, is_alone=is_alone)
-            yield site, pick(rows, mask)
+            yield site, pick(rows, own)
 
     def _reject(self, lines: Ints | list[int], among: int, cause: str) -> None:
         """Count unreadable rows. Too many, or any among labels, mean that the file is misread."""

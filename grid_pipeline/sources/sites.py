@@ -3,9 +3,10 @@
 import re
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 
-from grid_pipeline.arrays import Bools
+from grid_pipeline.arrays import Bools, Ints
 from grid_pipeline.lake.formulas import unguard
 from grid_pipeline.sources import limits
 from grid_pipeline.sources.options import Source, Unreadable
@@ -14,17 +15,21 @@ SUFFIXES = r"(?i)(\.(csv|tsv|txt|dat|parquet|zip|gz))+$"
 DATE = r"(?:19|20)\d\d[-_. ]?\d\d?[-_. ]?\d\d(?:[-_.T: ]?\d\d){0,3}Z?|(?:19|20)\d\d[-_]\d\d?"
 
 
-def rows_by_owner(owners: pa.Array, source: Source) -> dict[str | None, Bools]:
-    """A mask for each name in a site column. Rows that name none are under the empty name."""
+def rows_by_owner(owners: pa.Array, keep: Bools, source: Source) -> dict[str | None, Bools | Ints]:
+    """The kept rows of each name in a site column. Rows that name none are under the empty name."""
     if not pa.types.is_dictionary(owners.type) or owners.null_count:
         owners = owners.cast(pa.string()).fill_null("").dictionary_encode()
     _check_count(len(owners.dictionary))
-    codes = owners.indices.to_numpy()
-    masks: dict[str | None, Bools] = {}
-    for code, cell in enumerate(owners.dictionary.to_pylist()):
-        name = unguard(str(cell).strip()) if source == "labels" else str(cell).strip()
-        masks[name] = (codes == code) | masks.get(name, False)
-    return masks
+    cells = [str(cell).strip() for cell in owners.dictionary.to_pylist()]
+    cells = [unguard(cell) for cell in cells] if source == "labels" else cells
+    numbers = {name: number for number, name in enumerate(dict.fromkeys(cells))}
+    if len(numbers) == 1:
+        return {cells[0]: keep}
+    kept = np.flatnonzero(keep)
+    codes = np.array([numbers[cell] for cell in cells], np.int16)[owners.indices.to_numpy()[kept]]
+    ends = np.bincount(codes, minlength=len(numbers)).cumsum()
+    groups = np.split(kept[np.argsort(codes, kind="stable")], ends[:-1])
+    return {name: rows for name, rows in zip(numbers, groups, strict=True) if len(rows)}
 
 
 def site_in_path(*paths: str) -> str | None:
