@@ -9,12 +9,10 @@ import json
 import os
 import shutil
 import signal
-import socket
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -23,6 +21,7 @@ import httpx
 import pandas as pd
 import pyarrow.parquet as pq
 
+from benchmarks.processes import free_port, start, wait_until
 from grid_pipeline.lake.layout import Lake
 from grid_pipeline.lake.months import month_range, shift_month
 from grid_pipeline.orchestration.home import enter
@@ -32,36 +31,6 @@ from grid_pipeline.sources.simulator.national import simulate_gb
 MONTHS = month_range("2023-01", "2023-12")
 TABLES = ("neso_raw", "neso_clean", "neso_windows", "neso_events", "neso_scores")
 COMMAND = (sys.executable, "-m", "grid_pipeline")
-
-
-def free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
-
-
-def wait_until(condition: Callable[[], object], seconds: float = 300, pause_s: float = 0.1) -> None:
-    deadline = time.monotonic() + seconds
-    while not condition():
-        if time.monotonic() > deadline:
-            raise TimeoutError
-        time.sleep(pause_s)
-
-
-def start(stack: ExitStack, log: Path, *command: object, **options) -> subprocess.Popen:
-    """A process that is stopped, with its children, when the stack unwinds."""
-    output = stack.enter_context(log.open("a"))
-    process = subprocess.Popen(
-        [*map(str, command)], stdout=output, stderr=output, start_new_session=True, **options
-    )
-
-    def stop() -> None:
-        with suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGKILL)
-        process.wait()
-
-    stack.callback(stop)
-    return process
 
 
 def start_postgres(stack: ExitStack, folder: Path) -> str:

@@ -1,10 +1,14 @@
-"""Running a whole process, and measuring it."""
+"""Running whole processes, and measuring them."""
 
 import os
+import signal
+import socket
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -47,3 +51,33 @@ def landed_lake(scratch: Path, source: str, files: list[Path]) -> Path:
     for path in files:
         (root / "landing" / source / path.name).symlink_to(path.resolve())
     return root
+
+
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def wait_until(condition: Callable[[], object], seconds: float = 300, pause_s: float = 0.1) -> None:
+    deadline = time.monotonic() + seconds
+    while not condition():
+        if time.monotonic() > deadline:
+            raise TimeoutError
+        time.sleep(pause_s)
+
+
+def start(stack: ExitStack, log: Path, *command: object, **options) -> subprocess.Popen:
+    """A process that is stopped, with its children, when the stack unwinds."""
+    output = stack.enter_context(log.open("a"))
+    process = subprocess.Popen(
+        [*map(str, command)], stdout=output, stderr=output, start_new_session=True, **options
+    )
+
+    def stop() -> None:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+    stack.callback(stop)
+    return process

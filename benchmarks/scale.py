@@ -1,15 +1,19 @@
 """Time and peak memory of the commands, from ten minutes of simulated data to years of it.
 
-Name the parts to run: commands, backfill, pmu. With none, all are run.
+Name the parts to run: commands, ui, backfill, pmu. With none, all are run.
 """
 
+import os
 import sys
 import tempfile
+import time
+from contextlib import ExitStack
 from pathlib import Path
 
+import dagster as dg
 import numpy as np
 
-from benchmarks.processes import Cost, grid_pipeline, measure
+from benchmarks.processes import Cost, free_port, grid_pipeline, measure, start, wait_until
 from grid_pipeline.lake.layout import Lake
 from grid_pipeline.lake.months import month_bounds, month_range
 from grid_pipeline.sources.simulator.files import write_neso, write_pmu
@@ -20,7 +24,8 @@ DAY_S = 86_400
 
 
 def report(size: str, what: str, cost: Cost, count: int = 1) -> None:
-    print(f"| {size} | {what} | {cost.seconds / count:.2f} | {cost.peak_mb:,.0f} |", flush=True)
+    memory = f"{cost.peak_mb:,.0f}".replace("nan", "–")
+    print(f"| {size} | {what} | {cost.seconds / count:.2f} | {memory} |", flush=True)
 
 
 def neso_months(folder: Path, count: int) -> list[Path]:
@@ -53,6 +58,42 @@ def commands(scratch: Path) -> None:
         report(size, "`sql`: each month's lowest", grid_pipeline(lake, "sql", query))
         if files is not short:
             report(size, "`similar`", grid_pipeline(lake, "similar", "2020-01-30 12:00"))
+        redraw(size, lake, "monthly_report", "classifier_report")
+
+
+def redraw(size: str, lake: Path, *pages: str) -> None:
+    for page in pages:
+        for path in (*lake.glob(f"reports/{page}.html"), *lake.glob(f"reports/{page}/*")):
+            path.unlink()
+        report(size, f"`run --select {page}`", grid_pipeline(lake, "run", "--select", page))
+
+
+def ui(scratch: Path) -> None:
+    """With the models trained on three days, and kept by naming their month."""
+    lake, port = Lake(scratch / "lake"), free_port()
+    lake.change_setting("training", "months", ["2019-01"])
+    days = write_neso(scratch, simulate_gb(3 * DAY_S, seed=0), start="2019-01-10")
+    grid_pipeline(lake.root, "add", "neso", *days)
+    grid_pipeline(lake.root, "run")
+    (month,) = neso_months(scratch / "months", 1)
+    with ExitStack() as stack:
+        command = (sys.executable, "-m", "grid_pipeline", "ui", "--lake", lake.root)
+        start(stack, scratch / "ui.log", *command, "--port", port)
+        instance = stack.enter_context(dg.DagsterInstance.from_config(str(lake.root / "dagster")))
+        wait_until(lambda: instance.all_instigator_state(), pause_s=1)
+        grid_pipeline(lake.root, "add", "neso", month)
+        landed = time.time()
+        scoring = dg.RunsFilter(job_name="score_month", tags={"dagster/partition": "2020-01"})
+        wait_until(lambda: any(run.is_success for run in instance.get_runs(scoring)), 600, 1)
+        for job in ("ingest_month", "score_month"):
+            (record,) = instance.get_run_records(scoring._replace(job_name=job))
+            cost = Cost(record.end_time - record.create_timestamp.timestamp(), np.nan)
+            report("a month", f"`{job}` in the UI, from queued to done", cost)
+        report(
+            "a month",
+            "from `add` to its report, by the sensor",
+            Cost(record.end_time - landed, np.nan),
+        )
 
 
 def backfill(scratch: Path) -> None:
@@ -83,10 +124,11 @@ def pmu(scratch: Path) -> None:
             grid_pipeline(lake.root, "run", "--select", "pmu_events"),
         )
         report(size, "`run`: the rest, with training and reports", grid_pipeline(lake.root, "run"))
+        redraw(size, lake.root, "monthly_report", "ssl_report", "review_page")
     (small := scratch / "small").mkdir()
     for number in range(1000):
-        start = str(np.datetime64("2023-01-01T00:00") + 10 * number)
-        (path,) = write_pmu(small, {"A": month[6000 * number :][:6000]}, start=start)[:1]
+        first = str(np.datetime64("2023-01-01T00:00") + 10 * number)
+        (path,) = write_pmu(small, {"A": month[6000 * number :][:6000]}, start=first)[:1]
         path.rename(small / f"{number}.csv")
     lake, size = Lake(scratch / "many"), "1,000 ten-minute PMU files"
     report(size, "`add`", grid_pipeline(lake.root, "add", "pmu", small))
@@ -98,6 +140,8 @@ def pmu(scratch: Path) -> None:
 
 if __name__ == "__main__":
     print("| data | command | seconds | peak MB |\n|---|---|--:|--:|")
-    for part in sys.argv[1:] or ["commands", "backfill", "pmu"]:
+    os.environ["GRID_OFFLINE"] = "1"
+    parts = {part.__name__: part for part in (commands, ui, backfill, pmu)}
+    for part in sys.argv[1:] or parts:
         with tempfile.TemporaryDirectory() as name:
-            {"commands": commands, "backfill": backfill, "pmu": pmu}[part](Path(name))
+            parts[part](Path(name))

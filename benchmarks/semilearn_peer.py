@@ -13,8 +13,8 @@ import torch
 from torch.utils.data import DataLoader
 from torchvision import transforms
 
-# Imported by semilearn for audio and for logging, neither of which is used here.
-sys.modules |= {name: MagicMock() for name in ("torchaudio", "wandb", "aim")}
+# Imported by semilearn for audio, text and logging, none of which is used here.
+sys.modules |= {name: MagicMock() for name in ("torchaudio", "transformers", "wandb", "aim")}
 
 from semilearn.algorithms.fixmatch import FixMatch  # noqa: E402
 from semilearn.core.utils import EMA  # noqa: E402

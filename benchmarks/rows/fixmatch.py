@@ -1,9 +1,19 @@
-"""FixMatch steps with RandAugment, beside a plain PyTorch and Pillow loop."""
+"""FixMatch steps with RandAugment, beside a plain PyTorch and Pillow loop, and beside semilearn.
 
+semilearn is timed if GRID_SEMILEARN names the Python of an environment that has it:
+
+    python -m venv .venv-semilearn && .venv-semilearn/bin/pip install --no-deps semilearn
+    .venv-semilearn/bin/pip install torchvision timm scikit-image scikit-learn matplotlib \\
+        progress ruamel.yaml tensorboard
+"""
+
+import os
 import random
+import subprocess
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from functools import partial
+from itertools import product
 from pathlib import Path
 from unittest.mock import patch
 
@@ -15,6 +25,7 @@ from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.case import Case
+from benchmarks.processes import Cost
 from grid_pipeline.learning import runtime
 from grid_pipeline.learning.ssl.augment import picture_augmentation
 from grid_pipeline.learning.ssl.network import WideResNet
@@ -91,6 +102,14 @@ def baseline(pictures: np.ndarray, labels: np.ndarray) -> float:
     return float(np.mean(losses))
 
 
+def semilearn(python: str, given: Path) -> tuple[float, Cost]:
+    script = Path(__file__).parents[1] / "semilearn_peer.py"
+    command = [python, script, given, str(SETTINGS.steps), str(BATCH)]
+    printed = subprocess.run(command, capture_output=True, check=True).stdout
+    loss, seconds = map(float, printed.split()[-2:])
+    return loss, Cost(seconds, np.nan)
+
+
 def ours(pixels: np.ndarray, labels: np.ndarray, *, is_bf16: bool) -> float:
     with nullcontext() if is_bf16 else patch.object(runtime, "fast_dtype", lambda _: torch.float32):
         model = train(
@@ -115,14 +134,18 @@ def cases(scratch: Path) -> Iterator[Case]:
     with FlopCounterMode(display=False) as counter:
         _logits(_network(), torch.zeros(3, 3, 32, 32)).sum().backward()
     has_bf16 = runtime.fast_dtype(runtime.best_device()) == torch.bfloat16
-    for is_bf16 in (True, False) if has_bf16 else (False,):
+    rivals = {"a plain PyTorch and Pillow loop": partial(baseline, pictures, labels)}
+    if python := os.environ.get("GRID_SEMILEARN"):
+        np.savez(scratch / "given.npz", pictures=pictures, labels=labels)
+        rivals["semilearn"] = partial(semilearn, python, scratch / "given.npz")
+    for is_bf16, rival in product((True, False) if has_bf16 else (False,), rivals):
         yield Case(
             work=f"{SETTINGS.steps} FixMatch steps with RandAugment, WRN-10-1, batch {BATCH}, "
             + ("bf16" if is_bf16 else "float32"),
-            rival="a plain PyTorch and Pillow loop",
+            rival=rival,
             target=3 if is_bf16 else None,
             ours=partial(ours, pixels, labels, is_bf16=is_bf16),
-            baseline=partial(baseline, pictures, labels),
+            baseline=rivals[rival],
             # The two draw different batches, so their mean losses agree only roughly.
             agree=partial(np.testing.assert_allclose, rtol=0.15),
             flops=counter.get_total_flops() * BATCH * SETTINGS.steps,
