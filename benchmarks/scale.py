@@ -83,10 +83,14 @@ def ui(scratch: Path) -> None:
         wait_until(lambda: instance.all_instigator_state(), pause_s=1)
         grid_pipeline(lake.root, "add", "neso", month)
         landed = time.time()
-        scoring = dg.RunsFilter(job_name="score_month", tags={"dagster/partition": "2020-01"})
-        wait_until(lambda: any(run.is_success for run in instance.get_runs(scoring)), 600, 1)
+
+        def finished(job: str) -> list[dg.RunRecord]:
+            month, done = {"dagster/partition": "2020-01"}, [dg.DagsterRunStatus.SUCCESS]
+            return instance.get_run_records(dg.RunsFilter(job_name=job, statuses=done, tags=month))
+
+        wait_until(lambda: finished("score_month"), 600, 1)
         for job in ("ingest_month", "score_month"):
-            (record,) = instance.get_run_records(scoring._replace(job_name=job))
+            (record,) = finished(job)
             cost = Cost(record.end_time - record.create_timestamp.timestamp(), np.nan)
             report("a month", f"`{job}` in the UI, from queued to done", cost)
         report(

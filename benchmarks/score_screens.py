@@ -24,12 +24,23 @@ def published_events(screen: pd.DataFrame) -> pd.DataFrame:
     return events.assign(end_time=events.end_time + WINDOW)
 
 
+def read_truth(labels: Path) -> pd.DataFrame:
+    truth = pd.read_csv(labels, dtype={"site": str})
+    return truth.assign(time=pd.to_datetime(truth.time, utc=True, format="ISO8601"))
+
+
+def found_events(events: pd.DataFrame, planted: pd.DataFrame) -> pd.DataFrame:
+    """A row for each planted event, under its `index`, and each detected one that finds it."""
+    pairs = planted.reset_index().merge(events, on="site")
+    hits = pairs[(pairs.start_time <= pairs.time + AFTER) & (pairs.end_time >= pairs.time - BEFORE)]
+    return hits.assign(error_s=(hits.start_time - hits.time).dt.total_seconds().abs())
+
+
 def score(events: pd.DataFrame, truth: pd.DataFrame) -> dict[str, float]:
     planted = truth[truth.label != "normal"]
-    pairs = planted.reset_index().merge(events[["site", "start_time", "end_time"]], on="site")
-    hits = pairs[(pairs.start_time <= pairs.time + AFTER) & (pairs.end_time >= pairs.time - BEFORE)]
+    hits = found_events(events[["site", "start_time", "end_time"]], planted)
     found = planted.assign(is_found=planted.index.isin(hits["index"])).groupby("label").is_found
-    errors_s = (hits.start_time - hits.time).dt.total_seconds().abs().groupby(hits["index"]).min()
+    errors_s = hits.groupby("index").error_s.min()
 
     normal = truth[truth.label == "normal"]
     calm_blocks = set(zip(normal.site, normal.time.dt.floor(BLOCK), strict=True))
@@ -46,8 +57,7 @@ def score(events: pd.DataFrame, truth: pd.DataFrame) -> dict[str, float]:
 @click.argument("lake", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.argument("labels", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 def main(lake: Path, labels: Path) -> None:
-    truth = pd.read_csv(labels, dtype={"site": str})
-    truth["time"] = pd.to_datetime(truth.time, utc=True, format="ISO8601")
+    truth = read_truth(labels)
     columns = ["site", "start_time", "is_paper_flagged"]
     screens = {
         "published": published_events(pd.read_parquet(lake / "tables/pmu_screen", columns=columns)),

@@ -76,7 +76,7 @@ def _failed_lately(instance: dg.DagsterInstance, work: str) -> bool:
 
 @dg.sensor(
     jobs=[job for stage, job in STAGE_JOBS.items() if stage != "study"],
-    minimum_interval_seconds=10,
+    minimum_interval_seconds=5,
     default_status=dg.DefaultSensorStatus.RUNNING,
 )
 def keep_current(

@@ -6,6 +6,10 @@ concurrency:
   runs:
     max_concurrent_runs: 2
 
+# A month's run takes seconds, so the default of five would be much of its time.
+run_queue:
+  dequeue_interval_seconds: 1
+
 # Steps report through Dagster's event log. Capturing their output would start two processes each.
 compute_logs:
   module: dagster._core.storage.noop_compute_log_manager
