@@ -67,7 +67,8 @@ def test_a_revision_that_only_adds_unreadable_rows_changes_the_count_on_the_page
     before = written(lake)
     path.write_text(path.read_text() + "soon,50\n" * 7)
     add(lake, "neso", path)
-    assert re.search(r"NESO \S+% 10 min 7 0", words(report(lake, "2024-01")))
+    row = re.search("NESO</td>(.*?)</tr>", report(lake, "2024-01"), re.DOTALL)[1]
+    assert re.findall(">([^<]*)</td>", row)[1:] == ["10 min", "7", "0"]
     changed = {name.split("/")[1] for name, time in written(lake).items() if before[name] != time}
     assert changed == {"neso_raw", "monthly_report"}
 
