@@ -135,7 +135,7 @@ class LandedRows(Feed):
             raise GridError(fault)
         holders, site = self._holders(lake), part.site or ""
         if part.month is None or site not in holders.get(part.month, ()):
-            raise _absent(self.source, part.month)
+            raise _absent(self.source, part.month or ("the months asked for" if holders else None))
         digests: dict[str, str] = {}
         files = {}
         for step, piece in ((0, "whole"), (-1, "tail"), (1, "head")):

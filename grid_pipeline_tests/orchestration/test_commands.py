@@ -92,6 +92,12 @@ def test_the_status_of_a_month_with_no_file_says_so(demo_lake):
     assert len(lines) == 2 and "Nothing is landed for 2030-01" in lines[1]
 
 
+def test_the_status_of_one_month_does_not_deny_a_source_that_other_months_have(lake, tmp_path):
+    add(lake, "neso", write_series(tmp_path / "a.csv", "2023-01-10", wander(100)))
+    add(lake, "pmu", write_series(tmp_path / "b.csv", "2023-02-10", wander(100), "100ms"))
+    assert "no PMU data for the months asked for" in here(lake.root, "status", "2023-01").stdout
+
+
 def test_a_few_minutes_of_each_source_run_green(lake, real_data):
     add(
         lake, "neso", real_data / "neso/f-2019-8.zip", real_data / "neso/spellings/fnew-2023-10.csv"
