@@ -1,6 +1,7 @@
 """Dagster's home inside the lake, which keeps the history of `run` and `ui`."""
 
 import os
+import signal
 import sys
 from pathlib import Path
 from typing import NoReturn
@@ -22,4 +23,6 @@ def serve_ui(lake: Lake, port: int) -> NoReturn:
     """Become `dagster dev`: the web server and the daemon, on loopback."""
     os.chdir(enter(lake))
     arguments = ["dev", "-m", "grid_pipeline.definitions", "-h", "127.0.0.1", "-p", str(port)]
+    # A script's background jobs ignore interrupts, and Dagster would then not stop when told to.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     os.execv(sys.executable, [sys.executable, "-m", "dagster", *arguments])
