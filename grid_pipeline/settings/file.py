@@ -12,6 +12,7 @@ from pydantic import ValidationError
 from grid_pipeline import settings
 from grid_pipeline.errors import GridError
 from grid_pipeline.settings import Section
+from grid_pipeline.settings.grid import GridSettings
 
 S = TypeVar("S", bound=Section)
 
@@ -24,7 +25,7 @@ def sections() -> dict[str, type[Section]]:
 
 
 class Settings:
-    """The settings in force: the defaults, overridden by one TOML file."""
+    """The settings in force: the defaults, then the grid's preset, then one TOML file."""
 
     def __init__(self, path: Path) -> None:
         try:
@@ -32,20 +33,29 @@ class Settings:
         except ValueError as error:
             raise GridError(f"{path} is not valid TOML: {error}.") from None
         self._chosen: dict[str, Section] = {}
+        if "grid" in tables:
+            self._chosen["grid"] = _validate(path, "grid", tables.pop("grid"))
+            for name, defaults in self[GridSettings].defaults().items():
+                if isinstance(given := tables.get(name, {}), dict):
+                    tables[name] = defaults | given
         for name, values in tables.items():
-            if name not in sections():
-                known = ", ".join(sorted(sections()))
-                raise GridError(f"{path}: there is no section [{name}]. The sections are {known}.")
-            try:
-                self._chosen[name] = sections()[name].model_validate(values)
-            except ValidationError as error:
-                fault = error.errors()[0]
-                setting = ".".join(map(str, (name, *fault["loc"])))
-                reason = fault["msg"].removeprefix("Value error, ")
-                if fault["type"] == "extra_forbidden":
-                    reason = f"no such setting. Use {', '.join(sections()[name].model_fields)}"
-                raise GridError(f"{path}: {setting}: {reason}.") from None
+            self._chosen[name] = _validate(path, name, values)
 
     def __getitem__(self, section: type[S]) -> S:
         chosen = self._chosen.get(section.section_name)
         return chosen if isinstance(chosen, section) else section()
+
+
+def _validate(path: Path, name: str, values: object) -> Section:
+    if name not in sections():
+        known = ", ".join(sorted(sections()))
+        raise GridError(f"{path}: there is no section [{name}]. The sections are {known}.")
+    try:
+        return sections()[name].model_validate(values)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        setting = ".".join(map(str, (name, *fault["loc"])))
+        reason = fault["msg"].removeprefix("Value error, ")
+        if fault["type"] == "extra_forbidden":
+            reason = f"no such setting. Use {', '.join(sections()[name].model_fields)}"
+        raise GridError(f"{path}: {setting}: {reason}.") from None

@@ -1,16 +1,73 @@
 """Settings for the grid itself, and for cleaning and windowing its recordings."""
 
-from typing import Annotated, Self
+from typing import Annotated, Any, Literal, Self
+from zoneinfo import ZoneInfo
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from grid_pipeline.settings import Section
+from grid_pipeline.settings.presets import PRESETS, Preset
 
 Month = Annotated[str, Field(pattern=r"^\d{4}-(0[1-9]|1[0-2])$")]
 
 
+class GridSettings(Section, name="grid"):
+    """Which grid the lake describes. The defaults on this page are those of `gb`."""
+
+    preset: Literal["gb", "ce", "nordic", "ie", "other"] = Field(
+        "gb",
+        description="`gb`, `ce`, `nordic`, `ie`, or `other`, which cites no regulation. It sets "
+        "the defaults of `[band]`, the trip size, the market period and the time zone.",
+    )
+    response_mw_per_hz: float | None = Field(
+        None, gt=0, description="The grid's frequency response, from which lost MW are estimated."
+    )
+    market_period_s: int = Field(
+        1800, ge=600, le=3600, description="The period at whose ends schedules step."
+    )
+    time_zone: str = Field(
+        "Europe/London", description="The local time that pages give beside UTC."
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fill_from_preset(cls, values: Any) -> Any:
+        if not isinstance(values, dict) or str(values.get("preset")) not in PRESETS:
+            return values
+        preset = PRESETS[values["preset"]]
+        return {"market_period_s": preset.market_period_s, "time_zone": preset.time_zone} | values
+
+    @field_validator("time_zone")
+    @classmethod
+    def _zone_is_known(cls, name: str) -> str:
+        try:
+            ZoneInfo(name)
+        except (KeyError, ValueError, OSError):
+            raise ValueError(f"{name!r} is not a time zone, such as Europe/Helsinki") from None
+        return name
+
+    @property
+    def area(self) -> Preset:
+        return PRESETS[self.preset]
+
+    def defaults(self) -> dict[str, dict[str, Any]]:
+        """What this grid sets in the other sections, where the user does not."""
+        tables: dict[str, dict[str, Any]] = {
+            "trips": {"min_size_hz": self.area.trip_hz},
+            "early_warning": {"market_period_s": self.market_period_s},
+        }
+        if rules := self.area.regulation:
+            tables["band"] = {
+                "low_hz": 50 - rules.standard_hz,
+                "high_hz": 50 + rules.standard_hz,
+                "statutory_low_hz": 50 - rules.steady_state_hz,
+                "statutory_high_hz": 50 + rules.steady_state_hz,
+            }
+        return tables
+
+
 class BandSettings(Section, name="band"):
-    """The limits that define an excursion of the 1 Hz series."""
+    """The limits that define an excursion of the slow series."""
 
     nominal_hz: float = Field(50.0, ge=45, le=65, description="The grid's nominal frequency.")
     low_hz: float = Field(49.8, description="Below this, frequency is outside the band.")
@@ -25,7 +82,8 @@ class BandSettings(Section, name="band"):
         if not (low and high):
             raise ValueError(
                 "the limits must run statutory_low_hz <= low_hz < nominal_hz < high_hz <= "
-                "statutory_high_hz"
+                f"statutory_high_hz, and are {self.statutory_low_hz:g}, {self.low_hz:g}, "
+                f"{self.nominal_hz:g}, {self.high_hz:g} and {self.statutory_high_hz:g}"
             )
         return self
 
