@@ -4,12 +4,31 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from grid_pipeline.constants import LABELS
 from grid_pipeline.settings import Section
 
 NetworkMethod = Literal[
     "satssl", "fixmatch", "flexmatch", "doublematch", "mixmatch", "remixmatch", "supervised"
 ]
 Method = Literal[NetworkMethod, "trees"]
+
+
+class ClassSettings(Section, name="classes"):
+    """The kinds of event that a label may name."""
+
+    extra: tuple[Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]{0,39}$")], ...] = Field(
+        (),
+        max_length=20,
+        description="Classes of your own, such as `islanding`, in lower case with underscores.",
+    )
+    min_examples: int = Field(
+        5, ge=1, le=10_000, description="Labels of such a class before the classifier learns it."
+    )
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The built-in classes, then the declared ones."""
+        return tuple(dict.fromkeys((*LABELS, *self.extra)))
 
 
 class SslSettings(Section, name="ssl"):
