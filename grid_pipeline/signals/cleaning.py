@@ -1,23 +1,31 @@
-"""The cleaner that NESO and PMU series share: a regular grid, with a reason for every null."""
+"""The cleaner that every series shares: a regular grid, with a reason for every null."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from grid_pipeline.arrays import Bools, Floats, Ints
+from grid_pipeline.arrays import Floats, Ints
 from grid_pipeline.constants import DEAD_BUS_HZ, SECOND
-from grid_pipeline.signals.resampling import nearest_cell, resample
-from grid_pipeline.signals.runs import find_runs, run_indices
+from grid_pipeline.signals import dead_bus, faults
+from grid_pipeline.signals.faults import RANGE_HZ, SLOWEST_STEP_S
+from grid_pipeline.signals.resampling import resample, slots_of
+from grid_pipeline.signals.runs import run_indices, runs_of
 
-QUALITIES = ("measured", "interpolated", "missing", "stuck", "out_of_range", "dead_bus")
-MEASURED, INTERPOLATED, MISSING, STUCK, OUT_OF_RANGE, DEAD_BUS = range(len(QUALITIES))
-RANGE_HZ = 5.0
-"""No working grid strays this far from nominal."""
+QUALITIES = (
+    *("measured", "interpolated"),
+    *("missing", "stuck", "out_of_range", "dead_bus", "flagged", "spike"),
+)
+MEASURED, INTERPOLATED, MISSING, STUCK, OUT_OF_RANGE, DEAD_BUS, FLAGGED, SPIKE = range(8)
+UNUSABLE_STATUS = 0xF000
+"""In C37.118's STAT word: two bits of data error, a clock out of lock, and a stamp on arrival."""
+SPIKE_HZ = 0.2
+"""Great Britain's frequency has stepped 0.151 Hz in a second, and stood out alone by 0.073 Hz."""
+_STEPS_AROUND = 4
 
 
 @dataclass(frozen=True)
 class Cleaned:
-    """One value for each cell from `start_us` on. `quality` indexes QUALITIES."""
+    """One value for each slot of the grid from `start_us` on. `quality` indexes QUALITIES."""
 
     start_us: int
     frequency_hz: Floats
@@ -33,66 +41,112 @@ def clean(
     max_gap_s: float,
     stuck_s: float,
     voltage: Floats | None = None,
+    status: Floats | Ints | None = None,
+    unusable_status: int = UNUSABLE_STATUS,
+    spike_hz: float = SPIKE_HZ,
     span_us: Ints | None = None,
 ) -> Cleaned:
     """Clean samples whose times rise. Zeros are dropouts, repaired like any other short gap.
 
-    The grid runs from the first sample to the last, or over a wider `span_us`.
+    The grid runs from the first sample to the last, or over a wider `span_us`. A grid of 1 Hz also
+    takes a slower series, and drops lone spikes. On a faster one they are impulses, and are kept.
     """
-    span_us = times_us if span_us is None else span_us
-    if not len(span_us):
+    step_us = SECOND // rate_hz
+    slots, is_on_grid = slots_of(times_us, step_us)
+    ends = [*slots[:1], *slots[-1:]]
+    if span_us is not None and len(span_us):
+        ends += [(time + step_us // 2) // step_us for time in (span_us[0], span_us[-1])]
+    if not ends:
         return Cleaned(0, np.empty(0), np.empty(0, np.int8))
-    start_us = int(nearest_cell(span_us[:1], 0, rate_hz)[0]) * (SECOND // rate_hz)
-    length = int(nearest_cell(span_us[-1:], start_us, rate_hz)[0]) + 1
-    faults = _faults(times_us, frequency_hz, nominal_hz, max_gap_s + 1 / rate_hz, stuck_s, voltage)
-    bad = np.flatnonzero(faults)
-    good = faults == MEASURED if len(bad) else slice(None)
-    values = resample(
-        times_us[good], frequency_hz[good], start_us=start_us, length=length, rate_hz=rate_hz
-    )
-    quality = np.zeros(length, np.int8)
-    np.maximum.at(quality, nearest_cell(times_us[bad], start_us, rate_hz), faults[bad])
-    is_null = np.isnan(values)
-    quality = np.maximum(quality, np.int8(MISSING)) * is_null
-    _interpolate(values, quality, is_null, round(max_gap_s * rate_hz))
-    return Cleaned(start_us, values, quality)
+    first, length = int(min(ends)), int(max(ends) - min(ends)) + 1
+
+    values = np.asarray(frequency_hz, float)
+    reasons = np.zeros(len(values), np.int8)
+    with np.errstate(invalid="ignore"):
+        changes = np.diff(values)
+    if len(values):
+        gap_s = max(max_gap_s + 1 / rate_hz, 1.5 * typical_step_us(times_us) / SECOND)
+        _mark_faults(reasons, times_us, values, changes, nominal_hz, stuck_s, gap_s, voltage)
+    if status is not None and status.any():
+        reasons[np.nan_to_num(status).astype(np.int64) & unusable_status != 0] = FLAGGED
+    if rate_hz == 1:
+        reasons[faults.spikes(times_us, values, changes, reasons == 0, spike_hz)] = SPIKE
+
+    bad = np.flatnonzero(reasons != MEASURED)
+    if is_on_grid and len(values) == length:
+        grid, quality, nulls = values.copy(), reasons, bad
+        grid[bad] = np.nan
+    else:
+        slots -= first
+        if is_on_grid:
+            grid = np.full(length, np.nan)
+            grid[slots] = values
+            grid[slots[bad]] = np.nan
+        else:
+            good = reasons == MEASURED if len(bad) else slice(None)
+            since_us = times_us[good] - first * step_us
+            grid = resample(since_us, values[good], slots[good], length=length, step_us=step_us)
+        quality = np.zeros(length, np.int8)
+        np.maximum.at(quality, slots[bad], reasons[bad])
+        quality = np.maximum(quality, np.int8(MISSING)) * np.isnan(grid)
+        if rate_hz == 1:
+            _bridge_slow_steps(grid, quality, slots)
+        nulls = np.flatnonzero(quality > INTERPOLATED)
+    starts, stops = runs_of(nulls)
+    is_short = (stops - starts <= round(max_gap_s * rate_hz)) & (starts > 0) & (stops < length)
+    _interpolate(grid, quality, starts[is_short], stops[is_short])
+    return Cleaned(first * step_us, grid, quality)
 
 
-def _faults(
+def typical_step_us(times_us: Ints) -> int:
+    """The median time between samples, or a second if there is only one."""
+    stride = len(times_us) // 1024 + 1
+    steps = times_us[1::stride] - times_us[:-1:stride]
+    return max(1, int(np.median(steps))) if len(steps) else SECOND
+
+
+def _mark_faults(
+    reasons: Ints,
     times_us: Ints,
     values: Floats,
+    changes: Floats,
     nominal_hz: float,
-    longest_step_s: float,
     stuck_s: float,
+    gap_s: float,
     voltage: Floats | None,
-) -> Ints:
-    faults = np.zeros(len(values), np.int8)
-    faults[_stuck(times_us, values, longest_step_s, stuck_s)] = STUCK
-    odd = np.flatnonzero(~((values >= nominal_hz - RANGE_HZ) & (values <= nominal_hz + RANGE_HZ)))
-    faults[odd] = np.where(values[odd] == DEAD_BUS_HZ, DEAD_BUS, OUT_OF_RANGE)
-    if voltage is not None and len(known := voltage[::100][voltage[::100] > 0]):
-        faults[voltage < 0.1 * np.quantile(known, 0.9)] = DEAD_BUS
-    faults[odd[(values[odd] == 0) | np.isnan(values[odd])]] = MISSING
-    return faults
+) -> None:
+    """Where a sample has several faults, the one marked last is its reason."""
+    step_us = typical_step_us(times_us)
+    reasons[faults.held(times_us, changes, step_us=step_us, stuck_s=stuck_s, gap_s=gap_s)] = STUCK
+    far = np.flatnonzero(~((values >= nominal_hz - RANGE_HZ) & (values <= nominal_hz + RANGE_HZ)))
+    reasons[faults.out_of_range(times_us, values, far, nominal_hz)] = OUT_OF_RANGE
+    reasons[dead_bus.reading_noise(changes)] = DEAD_BUS
+    reasons[far[values[far] == DEAD_BUS_HZ]] = DEAD_BUS
+    reasons[far[(values[far] == 0) | np.isnan(values[far])]] = MISSING
+    if voltage is not None:
+        dead = dead_bus.without_voltage(voltage, changes)
+        # A frame of zeros is a dropout. A dead bus still reads some voltage.
+        reasons[dead[(reasons[dead] != MISSING) | (voltage[dead] > 0)]] = DEAD_BUS
 
 
-def _stuck(times_us: Ints, values: Floats, longest_step_s: float, stuck_s: float) -> Ints:
-    """NESO fills outages with the last value, and a frozen PMU repeats its last frame."""
-    is_held = values[1:] == values[:-1]
-    is_held &= np.diff(times_us) <= longest_step_s * SECOND
-    starts, lasts = find_runs(is_held)
-    duration = times_us[lasts] - times_us[starts]
-    is_long = duration + duration // (lasts - starts) >= stuck_s * SECOND
-    return run_indices(starts[is_long], lasts[is_long] + 1)
+def _bridge_slow_steps(grid: Floats, quality: Ints, slots: Ints) -> None:
+    """Fill the seconds between samples that are as far apart as those around them."""
+    steps = np.diff(slots)
+    wide = np.flatnonzero(steps > 1)
+    around = steps.take(wide[:, None] + np.arange(-_STEPS_AROUND, _STEPS_AROUND + 1), mode="wrap")
+    usual = np.sort(around, axis=1)[:, _STEPS_AROUND]
+    wide = wide[(steps[wide] <= 1.5 * usual) & (usual <= SLOWEST_STEP_S + 1)]
+    starts, stops = slots[wide] + 1, slots[wide + 1]
+    worst = np.maximum(quality[starts - 1], quality[stops])
+    quality[run_indices(starts, stops)] = np.repeat(np.maximum(worst, MISSING), stops - starts)
+    _interpolate(grid, quality, starts[worst == MEASURED], stops[worst == MEASURED])
 
 
-def _interpolate(values: Floats, quality: Ints, is_null: Bools, longest: int) -> None:
-    starts, stops = find_runs(is_null)
-    is_short = (stops - starts <= longest) & (starts > 0) & (stops < len(values))
-    starts, stops = starts[is_short], stops[is_short]
-    cells = run_indices(starts, stops)
-    cells = cells[quality[cells] == MISSING]
-    if len(cells):
+def _interpolate(grid: Floats, quality: Ints, starts: Ints, stops: Ints) -> None:
+    """Join the values either side of each run with a line, in the slots that are merely missing."""
+    slots = run_indices(starts, stops)
+    slots = slots[quality[slots] == MISSING]
+    if len(slots):
         neighbours = np.union1d(starts - 1, stops)
-        values[cells] = np.round(np.interp(cells, neighbours, values[neighbours]), 6)
-        quality[cells] = INTERPOLATED
+        grid[slots] = np.round(np.interp(slots, neighbours, grid[neighbours]), 6)
+        quality[slots] = INTERPOLATED

@@ -14,7 +14,7 @@ from grid_pipeline.settings.screen import ScreenSettings
 from grid_pipeline.signals.filter_bank import CELL_S, MAX_MEMORY_S, filter_bank, trusted_steps
 from grid_pipeline.signals.onsets import find_onsets
 from grid_pipeline.signals.runs import find_runs
-from grid_pipeline.signals.screens import Screened, default_screen
+from grid_pipeline.signals.screens import Screened, coarse_resolution, default_screen
 
 MAX_EVENT_S = 900
 CONTEXT_S = 5400
@@ -26,6 +26,8 @@ _AFTERMATH_SHARE = 0.5
 # Faint flags just ahead of a strong disturbance are not its onset.
 _ONSET_SHARE = 0.15
 _FORERUNNER_SHARE = 0.7
+# An island this far from where it began is still in its event, however sharply it then returns.
+_ADRIFT_HZ = 1.0
 
 
 class Events(NamedTuple):
@@ -42,12 +44,18 @@ def find_events(
 ) -> Events:
     """The disturbances in a regular series, with NaN for gaps. It needs no labels or nominal."""
     steps = trusted_steps(frequency_hz, rate_hz=rate_hz)
-    screened = default_screen(steps, rate_hz=rate_hz, settings=settings or ScreenSettings())
+    screened = default_screen(
+        steps,
+        rate_hz=rate_hz,
+        settings=settings or ScreenSettings(),
+        resolution_hz=coarse_resolution(frequency_hz, rate_hz=rate_hz),
+    )
     bank = filter_bank(rate_hz)
     screened.score[_is_forerunner(screened.response_hz, [one.duration_s for one in bank])] = 0
-    first_cells, stop_cells, scores = _merge(screened, [one.memory_s for one in bank])
-
     cell = CELL_S * rate_hz
+    memories_s = [one.memory_s for one in bank]
+    first_cells, stop_cells, scores = _merge(screened, memories_s, frequency_hz[::cell])
+
     onsets = find_onsets(steps, first_cells * cell, rate_hz=rate_hz)
     stops = np.minimum(np.maximum(stop_cells * cell, onsets + rate_hz), len(steps))
     return Events(onsets, stops, scores)
@@ -78,8 +86,13 @@ def _is_forerunner(response_hz: Floats, durations_s: list[float]) -> Bools:
     return is_forerunner
 
 
-def _merge(screened: Screened, memories_s: list[float]) -> tuple[Ints, Ints, Floats]:
-    """Each event's first strong cell, the cell after its last, and its score."""
+def _merge(
+    screened: Screened, memories_s: list[float], levels_hz: Floats
+) -> tuple[Ints, Ints, Floats]:
+    """Each event's first strong cell, the cell after its last, and its score.
+
+    `levels_hz` is the frequency at the start of each cell.
+    """
     score = screened.score.max(axis=0)
     ages_s = np.arange(MAX_MEMORY_S, 0, -CELL_S)
     is_remembered = ages_s <= np.array(memories_s)[:, None]
@@ -92,11 +105,21 @@ def _merge(screened: Screened, memories_s: list[float]) -> tuple[Ints, Ints, Flo
         run = slice(start, min(stop, start + _MAX_CELLS))
         recent_hz = (past_hz[:, start : start + len(ages_s)] * is_remembered).max(axis=1)
         flagged_hz = (screened.response_hz[:, run] * (screened.score[:, run] > 1)).max(axis=1)
-        if (flagged_hz > _AFTERMATH_SHARE * recent_hz).any():
+        can_join = bool(firsts) and run.stop <= firsts[-1] + _MAX_CELLS
+        if can_join and _is_adrift(levels_hz, firsts[-1], start):
+            stops[-1] = run.stop
+        elif (flagged_hz > _AFTERMATH_SHARE * recent_hz).any():
             peak = score[run].max()
             firsts.append(start + int(np.argmax(score[run] > max(1, _ONSET_SHARE * peak))))
             stops.append(run.stop)
             scores.append(peak)
-        elif firsts and run.stop <= firsts[-1] + _MAX_CELLS:
+        elif can_join:
             stops[-1] = run.stop
     return np.array(firsts, dtype=np.int64), np.array(stops, dtype=np.int64), np.array(scores)
+
+
+def _is_adrift(levels_hz: Floats, first: int, now: int) -> bool:
+    """Whether frequency is still far from where it was before the event that began at `first`."""
+    before, lately = (levels_hz[max(0, cell - _JOIN_CELLS) : cell + 1] for cell in (first, now))
+    before, lately = before[~np.isnan(before)], lately[~np.isnan(lately)]
+    return bool(len(before) and len(lately) and abs(lately[0] - before[0]) > _ADRIFT_HZ)

@@ -27,6 +27,8 @@ _BAND_LIMIT, _FAST_BAND_LIMIT, _FAST_BAND_HZ = 6.0, 13.0, 1.0
 # An oscillation repeats, so it stands out at a smaller amplitude than a lone step does.
 _BAND_FLOOR_SHARE = 0.2
 _BAND_ROUTINE_SHARE = 0.5
+# Rounding alone makes steps of one digit, two at times, and waves of 0.64 digits.
+_STEP_DIGITS, _BAND_DIGITS = 2.2, 0.7
 # Recovery from a trip takes minutes, while a spike leaves nothing behind.
 MAX_MEMORY_S, _MIN_MEMORY_S = 240, 20
 _SPIKE_S, _BAND_MEMORY_CYCLES = 0.2, 36
@@ -43,6 +45,8 @@ class Filter:
     limit: float
     floor_share: float
     """Its least limit, as a share of the smallest step that may be flagged."""
+    digits: float
+    """Its least limit in a coarse series, in steps of the last digit."""
     routine_share: float
     """How much of a routine step it sees, and so how far its limit rises where they are common."""
     memory_s: float
@@ -58,6 +62,7 @@ def filter_bank(rate_hz: int) -> tuple[Filter, ...]:
             duration_s=2 * seconds,
             limit=limit,
             floor_share=1,
+            digits=_STEP_DIGITS,
             routine_share=0 if seconds <= _SPIKE_S else 1,
             memory_s=_MIN_MEMORY_S if seconds <= _SPIKE_S else MAX_MEMORY_S,
         )
@@ -70,6 +75,7 @@ def filter_bank(rate_hz: int) -> tuple[Filter, ...]:
             duration_s=_BAND_CYCLES / centre_hz,
             limit=_BAND_LIMIT if centre_hz < _FAST_BAND_HZ else _FAST_BAND_LIMIT,
             floor_share=_BAND_FLOOR_SHARE,
+            digits=_BAND_DIGITS,
             routine_share=_BAND_ROUTINE_SHARE if centre_hz < _FAST_BAND_HZ else 0,
             memory_s=max(_MIN_MEMORY_S, _BAND_MEMORY_CYCLES / centre_hz),
         )

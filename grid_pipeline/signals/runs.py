@@ -17,3 +17,9 @@ def run_indices(starts: Ints, stops: Ints) -> Ints:
     """Every index inside the runs, in order."""
     lengths = stops - starts
     return np.arange(lengths.sum()) + np.repeat(stops - np.cumsum(lengths), lengths)
+
+
+def runs_of(indices: Ints) -> tuple[Ints, Ints]:
+    """Starts and stops of the runs of consecutive numbers among rising indices."""
+    breaks = np.flatnonzero(np.diff(indices) > 1)
+    return np.r_[indices[:1], indices[breaks + 1]], np.r_[indices[breaks], indices[-1:]] + 1

@@ -26,6 +26,9 @@ _MIDDLE_SHARES, _UPPER_SHARES = np.linspace(0.2, 0.8, 13), np.linspace(0.82, 0.9
 _ROUTINE_DURATION_S, _ROUTINE_SCORES, _ROUTINE_CLEAR_CELLS = 4, (0.7, 3.0), 60 // CELL_S
 # Limits rise from the first of these counts in 75 minutes to the second.
 _ROUTINE_COUNTS, _ROUTINE_BLOCKS_AROUND = (6, 9), 7
+# One change of level may be an event in a noiseless series, unless it is as small as 20 mHz.
+_FINE_HZ, _USUAL_COARSEST_HZ, _COARSEST_HZ = 0.001, 0.021, 0.101
+_STILL_SHARE = 0.05
 
 
 class Screened(NamedTuple):
@@ -48,16 +51,49 @@ def published_screen(fft_peak: Floats, yule_walker_peak_db: Floats) -> Bools:
     return is_fft_high & (yule_walker_peak_db > published_limit(yule_walker_peak_db))
 
 
-def default_screen(steps: Floats, *, rate_hz: int, settings: ScreenSettings) -> Screened:
+def coarse_resolution(frequency_hz: Floats, *, rate_hz: int) -> Floats:
+    """For each block, the step in which the series is recorded if that is over 1 mHz, or else 0.
+
+    It is read from the levels at which the series stands still, which outlast resampling.
+    """
+    block = _BLOCK_CELLS * CELL_S * rate_hz
+    count = -(-len(frequency_hz) // block)
+    is_same = frequency_hz[1:] == frequency_hz[:-1]
+    still = np.flatnonzero(is_same[1:] & is_same[:-1])
+    moves_hz = np.abs(np.diff(frequency_hz[still]))
+    moves = np.flatnonzero(moves_hz > _FINE_HZ / 100)
+    least_hz = np.full(count, np.inf)
+    np.minimum.at(least_hz, still[moves] // block, moves_hz[moves])
+
+    def pooled(by_block: np.ndarray, beyond: float = 0) -> np.ndarray:
+        padded = np.pad(by_block, (_BLOCKS_BEFORE, _BLOCKS_AFTER), constant_values=beyond)
+        return sliding_window_view(padded, _BLOCKS_BEFORE + 1 + _BLOCKS_AFTER)
+
+    if not count:
+        return least_hz
+    least_hz = pooled(least_hz, np.inf).min(axis=1)
+    stills = pooled(np.diff(np.searchsorted(still, np.arange(count + 1) * block))).sum(axis=1)
+    known = pooled(np.add.reduceat(~np.isnan(frequency_hz), np.arange(count) * block, dtype=int))
+    is_repeated = pooled(np.bincount(still[moves] // block, minlength=count)).sum(axis=1) >= 5
+    is_coarse = (least_hz > 1.5 * _FINE_HZ) & (stills > _STILL_SHARE * known.sum(axis=1))
+    is_coarse &= least_hz < np.where(is_repeated, _COARSEST_HZ, _USUAL_COARSEST_HZ)
+    return np.where(is_coarse, least_hz, 0)
+
+
+def default_screen(
+    steps: Floats, *, rate_hz: int, settings: ScreenSettings, resolution_hz: Floats | float = 0
+) -> Screened:
     """Set each filter's response against its median over the surrounding 35 minutes.
 
     Where modest steps keep coming they are part of the ambient, and the limits rise above them.
+    So they do above a change in the last digit, given each block's `resolution_hz`.
     """
     bank = filter_bank(rate_hz)
     response = responses(steps, rate_hz=rate_hz)
     if response.size == 0:
         return Screened(response, response)
     usual = np.stack([_usual_limit(*each) for each in zip(response, bank, strict=True)])
+    usual = np.maximum(usual, np.outer([one.digits for one in bank], resolution_hz))
 
     # Counted before the settings apply, so that a stricter one never gives more flags.
     counts = _routine_steps(_score(response, usual), bank)

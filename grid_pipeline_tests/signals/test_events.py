@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from scipy import signal
 
 from grid_pipeline.settings.screen import ScreenSettings
+from grid_pipeline.signals.cleaning import clean
 from grid_pipeline.signals.event_measures import measure_event
 from grid_pipeline.signals.events import CONTEXT_S, MAX_EVENT_S, find_events, group_events
 from grid_pipeline.signals.screens import published_screen
@@ -217,3 +218,28 @@ def test_oklahoma_has_a_dip_and_two_steps_up_and_none_of_its_gaps(real_data):
 def test_a_ringdown_and_a_fall_forty_seconds_apart_are_two_events(real_data, bus):
     rows = pd.read_csv(real_data / "pmu/gmlc_events.csv")
     assert onsets(to_10_hz(rows.Time, rows[bus])) == pytest.approx([200, 630], abs=12)
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("frames", [1, 3])
+def test_a_fall_recorded_in_steps_of_ten_millihertz_is_the_only_event(seed, frames):
+    walk = np.cumsum(np.random.default_rng(seed).normal(0, 3e-4, 6000))
+    places = np.arange(6000 * frames) / frames
+    recorded = np.interp(places, np.arange(6000), 50 + walk + fall(3000, 6000)).round(2)
+    times_us = np.round(places * 1e5).astype(int)
+    series = clean(times_us, recorded, rate_hz=10, nominal_hz=50, max_gap_s=1, stuck_s=30)
+    assert onsets(series.frequency_hz) == [pytest.approx(3000, abs=5)]
+
+
+def test_one_step_in_a_noiseless_series_is_an_event_and_not_its_resolution():
+    assert onsets(np.where(np.arange(6000) < 3000, 50.0, 49.9)) == [3000]
+
+
+@pytest.mark.parametrize("rate_hz", [1, 10])
+@pytest.mark.parametrize(("ramp_s", "held_s"), [(3, 50), (30, 70), (10, 500)])
+def test_an_island_is_one_event_until_it_returns(rate_hz, ramp_s, held_s):
+    corners = np.cumsum([300, ramp_s, held_s, ramp_s]) * rate_hz
+    series = ambient(1500 * rate_hz) - np.interp(np.arange(1500 * rate_hz), corners, [0, 6, 6, 0])
+    (onset,), (stop,), _ = find_events(series, rate_hz=rate_hz)
+    assert onset == pytest.approx(corners[0], abs=1.5 * rate_hz)
+    assert stop >= corners[-1]

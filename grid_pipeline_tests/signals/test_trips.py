@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from grid_pipeline.settings.screen import TripSettings
 from grid_pipeline.signals.trips import find_trips
 
 SECONDS = np.arange(7200)
@@ -36,3 +37,11 @@ def test_the_2019_blackout_is_one_trip_from_the_lightning_strike(real_data):
     (onset,) = find_trips(rows.f.to_numpy()).onset
     strike = pd.Timestamp("2019-08-09 15:52:33", tz="UTC")
     assert abs(pd.Timestamp(rows.dtm[onset]) - strike) <= pd.Timedelta(seconds=2)
+
+
+def test_the_real_weeks_larger_trips_keep_their_times_in_steps_of_ten_millihertz(real_data):
+    week_hz = pd.read_csv(real_data / "neso/fnew-2026-6.zip").f.to_numpy()
+    larger = find_trips(week_hz, settings=TripSettings(min_size_hz=0.09)).onset
+    coarse = find_trips(week_hz.round(2)).onset
+    assert len(larger) > 10
+    assert np.abs(larger[:, None] - coarse).min(axis=1).max() <= 3
