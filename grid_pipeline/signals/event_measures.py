@@ -6,9 +6,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from grid_pipeline.arrays import Floats
+from grid_pipeline.signals.disturbance_measures import along, steepest_slopes
 
-# Grid codes state the rate of change over half a second.
-_ROCOF_S = 0.5
 _BASELINE_S = 2
 _FOLLOW_S = 30
 
@@ -54,24 +53,34 @@ def level_before(frequency_hz: Floats, onset: int, *, rate_hz: int) -> float:
     return float(np.median(known)) if len(known) else np.nan
 
 
-def event_size(frequency_hz: Floats, onset: int, stop: int, *, rate_hz: int) -> float:
-    """The furthest move. A fall that outlasts its flags is followed to its nadir."""
+def furthest_point(
+    frequency_hz: Floats, onset: int, stop: int, *, rate_hz: int, direction: int = 0
+) -> int:
+    """The index of the furthest move from the level before, in a direction or in either.
+
+    A fall that outlasts its flags is followed to its nadir.
+    """
     level_hz = level_before(frequency_hz, onset, rate_hz=rate_hz)
     move_hz = frequency_hz[onset : stop + _FOLLOW_S * rate_hz] - level_hz
-    distance_hz = np.nan_to_num(np.abs(move_hz))
+    distance_hz = np.nan_to_num(along(move_hz, direction))
     reach = stop - onset
     while True:
         furthest = int(distance_hz[:reach].argmax())
         if furthest + 2 * rate_hz < reach or reach >= len(move_hz):
-            return float(move_hz[furthest])
+            return onset + furthest
         reach += 2 * rate_hz
 
 
+def event_size(frequency_hz: Floats, onset: int, stop: int, *, rate_hz: int) -> float:
+    """The furthest move from the level before."""
+    extreme_hz = frequency_hz[furthest_point(frequency_hz, onset, stop, rate_hz=rate_hz)]
+    return float(extreme_hz - level_before(frequency_hz, onset, rate_hz=rate_hz))
+
+
 def steepest_rocof(frequency_hz: Floats, onset: int, stop: int, *, rate_hz: int) -> float:
-    """The largest magnitude of the slope over half a second, or over one sample if that is more."""
-    lag = max(1, round(_ROCOF_S * rate_hz))
-    span = frequency_hz[max(0, onset - lag) : stop]
-    return float(np.fmax.reduce(np.abs(span[lag:] - span[:-lag]), initial=np.nan) * rate_hz / lag)
+    """The size of the steepest slope, spikes aside, over half a second or at 1 Hz a whole one."""
+    slopes = steepest_slopes(frequency_hz, onset, stop, rate_hz=rate_hz)
+    return abs(slopes[0 if rate_hz > 1 else 1])
 
 
 def dominant_mode(frequency_hz: Floats, *, rate_hz: int) -> tuple[float, float, float]:

@@ -1,4 +1,4 @@
-"""From the default screen's flags to events, each with its onset, and to groups across sites.
+"""From the default screen's flags to events, each with its onset.
 
 An event depends only on the samples within CONTEXT_S of its onset, and on where the 5-minute
 blocks lie, which count from the first sample. So a long series can be screened in overlapping
@@ -59,22 +59,6 @@ def find_events(
     onsets = find_onsets(steps, first_cells * cell, rate_hz=rate_hz)
     stops = np.minimum(np.maximum(stop_cells * cell, onsets + rate_hz), len(steps))
     return Events(onsets, stops, scores)
-
-
-def group_events(onsets_s: Floats, sites: Ints, *, within_s: float) -> Ints:
-    """A group number for each event, counting up in time.
-
-    A group takes the events that start within `within_s` of its first, one from each site.
-    """
-    groups = np.empty(len(onsets_s), dtype=np.int64)
-    number, first_s = -1, -np.inf
-    seen: set[int] = set()
-    for index in np.lexsort((sites, onsets_s)):
-        if onsets_s[index] - first_s > within_s or sites[index] in seen:
-            number, first_s, seen = number + 1, onsets_s[index], set()
-        seen.add(sites[index])
-        groups[index] = number
-    return groups
 
 
 def _is_forerunner(response_hz: Floats, durations_s: list[float]) -> Bools:

@@ -8,7 +8,8 @@ from scipy import signal
 from grid_pipeline.settings.screen import ScreenSettings
 from grid_pipeline.signals.cleaning import clean
 from grid_pipeline.signals.event_measures import measure_event
-from grid_pipeline.signals.events import CONTEXT_S, MAX_EVENT_S, find_events, group_events
+from grid_pipeline.signals.events import CONTEXT_S, MAX_EVENT_S, find_events
+from grid_pipeline.signals.grouping import group_events
 from grid_pipeline.signals.screens import published_screen
 from grid_pipeline.sources.simulator.sites import simulate_sites
 

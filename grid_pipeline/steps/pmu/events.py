@@ -10,7 +10,7 @@ from grid_pipeline.lake.step import step
 from grid_pipeline.lake.stored import WithMargin, read_all
 from grid_pipeline.settings.screen import GroupSettings
 from grid_pipeline.signals.event_measures import Measures, measure_event
-from grid_pipeline.signals.events import group_events
+from grid_pipeline.signals.grouping import group_events
 from grid_pipeline.steps.pmu.screen import MARGIN, SCORE
 from grid_pipeline.steps.series import read_series
 

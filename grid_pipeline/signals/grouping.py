@@ -1,0 +1,190 @@
+"""Which sites' events are one disturbance, when it began, and where.
+
+Every index counts samples from one common zero, so that sites line up.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from grid_pipeline.arrays import Bools, Floats, Ints
+from grid_pipeline.signals.event_shapes import AMBIENT_S, lasting_step
+from grid_pipeline.signals.runs import find_runs
+
+CROSSING_S = 3
+"""The longest that a wave takes to cross a grid."""
+FIRST_MOVE_S = 0.3
+
+# A swing that builds slowly is flagged late at far sites: by up to this many times `within_s`.
+_LATE_RATIO = 3
+_COMPARED_S = 20
+_LEAST_SPECTRAL_LIKENESS, _LEAST_WANDER_LIKENESS = 0.7, 0.7
+_WANDER_S, _WANDER_LAG_S = 120, 3
+_MOVE_LAG_S, _MOVE_CALM_S, _MOVE_RATIO = 0.5, 30, 7.5
+_ORIGIN_LEAD, _ORIGIN_NOISE_RATIO = 1.1, 3
+
+
+class Sighting(NamedTuple):
+    """One series' event, with the samples around it."""
+
+    site: str
+    onset: int
+    stop: int
+    first: int
+    """The index of the first of the samples."""
+    frequency_hz: Floats
+
+    def cut(self, start: int, stop: int) -> Floats:
+        """The samples between two indices, NaN where there are none."""
+        trace = np.full(stop - start, np.nan)
+        low, high = max(start, self.first), min(stop, self.first + len(self.frequency_hz))
+        if low < high:
+            trace[low - start : high - start] = self.frequency_hz[
+                low - self.first : high - self.first
+            ]
+        return trace
+
+
+def traces_of(sightings: Sequence[Sighting], start: int, stop: int) -> Floats:
+    return np.stack([sighting.cut(start, stop) for sighting in sightings])
+
+
+def group_events(onsets_s: Floats, sites: Ints, *, within_s: float) -> Ints:
+    """A group number for each event, by time alone, counting up.
+
+    A group takes the events that start within `within_s` of its first, one from each site.
+    """
+    groups = np.empty(len(onsets_s), dtype=np.int64)
+    number, first_s = -1, -np.inf
+    seen: set[int] = set()
+    for index in np.lexsort((sites, onsets_s)):
+        if onsets_s[index] - first_s > within_s or sites[index] in seen:
+            number, first_s, seen = number + 1, onsets_s[index], set()
+        seen.add(sites[index])
+        groups[index] = number
+    return groups
+
+
+def group_sightings(
+    sightings: Sequence[Sighting], *, rate_hz: int, within_s: float
+) -> list[list[Sighting]]:
+    """The events of one grid as disturbances, each with at most one event from a site.
+
+    A group grows from where onsets lie thickest, so that a stray one cannot open it. It takes
+    the events under way about then whose traces agree.
+    """
+    ordered = sorted(sightings, key=lambda one: (one.onset, one.site))
+    onsets, stops = (np.array([one[field] for one in ordered], int) for field in (1, 2))
+    within = within_s * rate_hz
+    crowds = sum(
+        np.searchsorted(onsets, onsets + reach, "right") - np.searchsorted(onsets, onsets - reach)
+        for reach in (within, within / 2, within / 10)
+    )
+    is_free = np.ones(len(ordered), bool)
+    groups = []
+    for seed in np.argsort(-np.asarray(crowds), kind="stable"):
+        if not is_free[seed]:
+            continue
+        ahead = onsets - onsets[seed]
+        is_under_way = (ahead < 0) & (stops > onsets[seed]) & (within > 0)
+        is_late = (ahead > 0) & (ahead <= _LATE_RATIO * within) & (onsets < stops[seed])
+        near = np.flatnonzero(is_free & ((np.abs(ahead) <= within) | is_under_way | is_late))
+        nearest = {ordered[seed].site: seed}
+        for index in near[np.argsort(np.abs(ahead[near]), kind="stable")]:
+            nearest.setdefault(ordered[index].site, index)
+        members = np.array(list(nearest.values()))
+        if len(members) > 1:
+            members = members[_agree_with_first([ordered[i] for i in members], rate_hz)]
+        is_free[members] = False
+        groups.append([ordered[index] for index in sorted(members)])
+    return groups
+
+
+def common_onset(group: Sequence[Sighting], *, rate_hz: int) -> int:
+    """The earliest of the onsets from which some site keeps moving until most have been reached.
+
+    So an onset that is followed by calm, such as a local spike's, does not count.
+    """
+    onsets = np.sort([one.onset for one in group])
+    middle = int(onsets[len(onsets) // 2])
+    if onsets[0] == middle:
+        return middle
+    lag, calm = round(_MOVE_LAG_S * rate_hz), _MOVE_CALM_S * rate_hz
+    start = middle - calm - _COMPARED_S * rate_hz
+    traces = traces_of(group, start - lag, middle + rate_hz)
+    moves = np.abs(traces[:, lag:] - traces[:, :-lag])
+    usual = np.array([_median(row) for row in moves])
+    starts, stops = find_runs((moves > _MOVE_RATIO * usual[:, None]).any(axis=0), join_within=lag)
+    reaching = starts[start + stops > middle]
+    earliest = start + reaching[0] - lag // 2 if len(reaching) else middle - CROSSING_S * rate_hz
+    return int(onsets[onsets >= min(earliest, middle)][0])
+
+
+def first_moves(traces: Floats, onset: int, *, rate_hz: int) -> Floats:
+    """Each site's mean distance from its level before, over the first 0.3 s, with its sign."""
+    before = traces[:, onset - rate_hz // 2 : onset].mean(axis=1, keepdims=True)
+    moves = traces[:, onset : onset + round(FIRST_MOVE_S * rate_hz)] - before
+    return np.copysign(np.abs(moves).mean(axis=1), moves.sum(axis=1))
+
+
+def origin(traces: Floats, onset: int, *, rate_hz: int) -> int | None:
+    """The row of the site that moves most at first, unless another or its own noise comes close."""
+    moves = np.abs(first_moves(traces, onset, rate_hz=rate_hz))
+    if np.count_nonzero(~np.isnan(moves)) < 2:
+        return None
+    best, second = np.argsort(-moves)[:2]
+    noise_hz = _median(np.abs(np.diff(traces[best, onset - _MOVE_CALM_S * rate_hz : onset])))
+    is_ahead = moves[best] > max(_ORIGIN_LEAD * moves[second], moves[second] + noise_hz)
+    return int(best) if is_ahead and moves[best] > _ORIGIN_NOISE_RATIO * noise_hz else None
+
+
+def _agree_with_first(candidates: Sequence[Sighting], rate_hz: int) -> Bools:
+    """Which saw what the first did, or what another that agrees with it did.
+
+    Sites on one grid settle at the same level. Where they have not moved, they must swing at the
+    same frequencies, or have wandered together before.
+    """
+    at = AMBIENT_S * rate_hz
+    seed = candidates[0].onset
+    traces = traces_of(candidates, seed - at, seed + 2 * _COMPARED_S * rate_hz)
+    lead = CROSSING_S * rate_hz
+    seconds = traces.reshape(len(traces), -1, rate_hz).mean(axis=2)
+    before = seconds[:, AMBIENT_S - CROSSING_S - _WANDER_S : AMBIENT_S - CROSSING_S]
+    wander = np.nan_to_num(before[:, _WANDER_LAG_S:] - before[:, :-_WANDER_LAG_S])
+    steps = np.nan_to_num(np.diff(traces[:, at - lead : at + _COMPARED_S * rate_hz]))
+    is_linked = _likeness(wander) > _LEAST_WANDER_LIKENESS
+    is_linked |= _likeness(np.abs(np.fft.rfft(steps)) ** 2) > _LEAST_SPECTRAL_LIKENESS
+
+    is_step = np.array(
+        [
+            lasting_step(trace, at + np.clip(one.onset - seed, -lead, lead), rate_hz=rate_hz) != 0
+            for trace, one in zip(traces, candidates, strict=True)
+        ]
+    )
+    moves = np.array(
+        [
+            _median(trace[at + lead : at + _COMPARED_S * rate_hz])
+            - _median(trace[at - 2 * lead : at])
+            for trace in traces
+        ]
+    )
+    is_level = np.abs(moves - moves[:, None]) <= 0.6 * np.fmax.outer(np.abs(moves), np.abs(moves))
+    is_judged = np.logical_or.outer(is_step, is_step) & ~np.isnan(moves - moves[:, None])
+    is_linked = np.where(is_judged, is_level & (is_linked | np.outer(is_step, is_step)), is_linked)
+
+    agrees = np.arange(len(candidates)) == 0
+    while (reached := is_linked[agrees].any(axis=0) & ~agrees).any():
+        agrees |= reached
+    return agrees
+
+
+def _likeness(rows: Floats) -> Floats:
+    """The cosine between each pair of rows."""
+    units = rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), np.finfo(float).tiny)
+    return units @ units.T
+
+
+def _median(values: Floats) -> float:
+    known = values[~np.isnan(values)]
+    return float(np.median(known)) if len(known) else np.nan
