@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test cluster crash bench docs
+.PHONY: demo test lowest cluster crash bench docs
 
 demo: .venv/installed  ## Simulate both sources and run the whole graph, offline
 	GRID_OFFLINE=1 $(BIN)/grid-pipeline demo --lake demo_lake
@@ -13,6 +13,17 @@ test: .venv/installed-dev  ## Run every check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest -n auto --dist worksteal
+
+# KEEP=torch leaves that package at its usual version. TESTS narrows what is run.
+lowest:  ## Run the tests on the lowest versions that pyproject.toml allows
+	$(PYTHON) -m venv --clear .venv-lowest
+	grep -oE '"[a-z][a-z0-9-]*(\[[a-z]+\])?>=[0-9.]+' pyproject.toml \
+		| sed -E 's/"//; s/\[.*\]//; s/>=/==/' | grep -v -e '^setuptools=' -e '^$(KEEP)=' \
+		> .venv-lowest/floors.txt
+	grep '^$(KEEP)=' constraints.txt >> .venv-lowest/floors.txt || true
+	.venv-lowest/bin/python -m pip install --quiet --no-compile \
+		--constraint .venv-lowest/floors.txt --editable '.[dev,cluster]'
+	.venv-lowest/bin/pytest $(TESTS)
 
 cluster: .venv/installed-dev  ## Backfill on Celery, with Redis, Postgres and two workers on loopback
 	$(BIN)/python -m benchmarks.cluster

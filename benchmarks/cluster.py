@@ -21,7 +21,7 @@ import httpx
 import pandas as pd
 import pyarrow.parquet as pq
 
-from benchmarks.processes import free_port, start, wait_until
+from benchmarks.processes import free_port, start, start_redis, wait_until
 from grid_pipeline.lake.layout import Lake
 from grid_pipeline.lake.months import month_range, shift_month
 from grid_pipeline.orchestration.home import enter
@@ -49,15 +49,6 @@ def start_postgres(stack: ExitStack, folder: Path) -> str:
     start(stack, log, server, "-D", data, "-p", port, "-h", "127.0.0.1", "-k", data, **owner)
     wait_until(lambda: "ready to accept" in log.read_text())
     return f"postgresql+psycopg2://grid@127.0.0.1:{port}/postgres"
-
-
-def start_redis(stack: ExitStack, folder: Path) -> str:
-    log, port = folder / "redis.log", free_port()
-    start(
-        stack, log, "redis-server", "--port", port, "--bind", "127.0.0.1", "--save", "", cwd=folder
-    )
-    wait_until(lambda: "Ready to accept" in log.read_text())
-    return f"redis://127.0.0.1:{port}/0"
 
 
 def new_lake(root: Path) -> Lake:
@@ -95,7 +86,6 @@ def build_on_workers(stack: ExitStack, folder: Path, lake: Lake) -> None:
     wait_until(lambda: "neso_clean" in logs[0].read_text() or run.poll() is not None)
     os.killpg(workers[0].pid, signal.SIGKILL)
     print("Killed a worker. Starting another.", flush=True)
-    time.sleep(21)  # a worker that starts takes up the tasks that have waited this long
     start(stack, logs[2], *COMMAND, "worker", env=env)
     if run.wait(1500):
         sys.exit("\n".join(log.read_text()[-3000:] for log in (*logs, folder / "run.log")))

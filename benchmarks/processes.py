@@ -81,3 +81,12 @@ def start(stack: ExitStack, log: Path, *command: object, **options) -> subproces
 
     stack.callback(stop)
     return process
+
+
+def start_redis(stack: ExitStack, folder: Path) -> str:
+    log, port = folder / "redis.log", free_port()
+    start(
+        stack, log, "redis-server", "--port", port, "--bind", "127.0.0.1", "--save", "", cwd=folder
+    )
+    wait_until(lambda: "Ready to accept" in log.read_text())
+    return f"redis://127.0.0.1:{port}/0"

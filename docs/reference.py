@@ -35,7 +35,9 @@ high_hz = 50.15
 | `GRID_OFFLINE` | With `1`, nothing connects to another host. |
 | `GRID_SCHEDULE` | The schedule's cron line, in UTC. Default: `17 */6 * * *`. |
 | `GRID_BROKER_URL` | Redis's address. With it, steps run on Celery workers. |
-| `GRID_REDELIVER_S` | How long a worker may hold a step before another gets it. Default: 900. |
+| `GRID_REDELIVER_S` | How long after a worker dies its step goes to another. Default: 900. |
+| `HTTPS_PROXY`, `ALL_PROXY`, `NO_PROXY` | An HTTP or SOCKS5 proxy, and what bypasses it. |
+| `GRID_DEVICE` | On plain arrays, what `device` under `[operations]` is in a lake. |
 | `OMP_NUM_THREADS` | A cap on threads, in place of the number of cores. |
 """
 BOUNDS = {"ge": "≥", "gt": ">", "le": "≤", "lt": "<"}

@@ -1,14 +1,54 @@
 """What the training loops share: the device, its precision, and state as plain arrays."""
 
-from collections.abc import Mapping
+import logging
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache
 
 import torch
 
 from grid_pipeline.arrays import State, named_under
+from grid_pipeline.errors import GridError
 
 
 def best_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    """The device that GRID_DEVICE asks for. A run sets that from `device` under [operations]."""
+    wanted = os.environ.get("GRID_DEVICE", "auto")
+    if wanted == "cpu" or (wanted == "auto" and not torch.cuda.is_available()):
+        return torch.device("cpu")
+    fault = _gpu_fault()
+    if fault and wanted != "auto":
+        raise GridError(f'The GPU cannot be used: {fault}. Set device = "auto" under [operations].')
+    return torch.device("cpu" if fault else "cuda")
+
+
+@cache
+def _gpu_fault() -> str | None:
+    """Torch reports a GPU as available even if it has no kernels for it, so try some."""
+    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # repeatable, if set before use
+    try:
+        ones = torch.ones(2, 2, 4, 4, device="cuda")
+        (torch.nn.functional.conv2d(ones, ones, padding=2) @ ones.new_ones(5, 5)).sum().item()
+    except (RuntimeError, AssertionError) as error:
+        fault = str(error).strip().partition("\n")[0] or type(error).__name__
+        logging.getLogger(__name__).warning("The GPU is not used: %s", fault)
+        return fault
+    return None
+
+
+@contextmanager
+def repeatable() -> Iterator[None]:
+    """On a GPU, ask for kernels that give the same sums each time. Those of the CPU always do."""
+    if best_device().type == "cpu" or torch.are_deterministic_algorithms_enabled():
+        yield
+        return
+    torch.use_deterministic_algorithms(True, warn_only=True)
+    try:
+        with torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False):
+            yield
+    finally:
+        torch.use_deterministic_algorithms(False)
 
 
 def fast_dtype(device: torch.device) -> torch.dtype:

@@ -9,23 +9,35 @@ from grid_pipeline.errors import GridError
 from grid_pipeline.lake.layout import Lake
 from grid_pipeline.lake.plan import find_stored, parts
 from grid_pipeline.settings.operations import OperationSettings
-from grid_pipeline.sources.network import client
+from grid_pipeline.sources.network import BAD_ADDRESS, client, within
 from grid_pipeline.steps.neso.excursions import neso_events
+
+DEADLINE_S = 10
 
 
 def _post(lake: Lake, event: str, text: str, **details: Any) -> bool:
     url = lake.settings[OperationSettings].webhook_url
     if not url:
         return False
-    body = {"event": event, "text": "(Simulated data) " * lake.is_simulated + text, **details}
+    if lake.is_simulated:
+        text = f"(Simulated data) {text}"
+
+    def send() -> None:
+        with client(DEADLINE_S) as http:
+            http.post(url, json={"event": event, "text": text, **details}).raise_for_status()
+
     try:
-        with client(10) as http:
-            http.post(url, json=body).raise_for_status()
-    except (httpx.HTTPError, GridError) as error:
-        # The error's own text would put the webhook's secret address in the log.
-        logging.getLogger(__name__).warning("The webhook failed: %s", type(error).__name__)
-        return False
-    return True
+        within(DEADLINE_S, send)
+    except BAD_ADDRESS:
+        cause = "`webhook_url` under [operations] is not a valid address"
+    except (httpx.ProxyError, GridError) as error:
+        cause = str(error)
+    except (httpx.HTTPError, OSError) as error:
+        cause = type(error).__name__  # its text would put the webhook's secret address in the log
+    else:
+        return True
+    logging.getLogger(__name__).warning("The webhook failed: %s", cause)
+    return False
 
 
 def post_failure(lake: Lake, what: str, message: str) -> None:

@@ -41,10 +41,13 @@ class PortalSettings(Section, name="portal"):
 
 
 class OperationSettings(Section, name="operations"):
-    """Use of the machine, and alerts. None of these changes an output."""
+    """Use of the machine, and alerts. Changing these makes nothing stale."""
 
     parallel_months: int = Field(2, ge=1, le=64, description="Months that `run` builds at once.")
     threads: int = Field(4, ge=1, le=256, description="The most threads that one run uses.")
+    device: Literal["auto", "cpu", "cuda"] = Field(
+        "auto", description="Where networks run. `auto` tries the GPU, and falls back to the CPU."
+    )
     settle_s: float = Field(
         30, ge=0, le=3600, description="How long a file dropped by hand must rest to be picked up."
     )

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from tqdm import tqdm
 
 from grid_pipeline.arrays import Floats, Ints, Snapshot, State
-from grid_pipeline.learning.runtime import autocast, best_device, from_state, to_state
+from grid_pipeline.learning.runtime import autocast, best_device, from_state, repeatable, to_state
 from grid_pipeline.learning.ssl.augment import Augmentation
 from grid_pipeline.learning.ssl.methods import Batch, make_method
 from grid_pipeline.learning.ssl.network import WideResNet
@@ -116,6 +116,7 @@ def _pixels(images: Tensor) -> Tensor:
     return images / 255 if images.dtype == torch.uint8 else images.float()
 
 
+@repeatable()
 def train(
     labelled: np.ndarray,
     labels: Ints,
@@ -196,6 +197,7 @@ def _apply(network: WideResNet, images: Floats) -> tuple[Tensor, Tensor]:
     return torch.cat(logits).cpu(), torch.cat(features).cpu()
 
 
+@repeatable()
 def predict(model: State, images: Floats) -> tuple[Floats, Floats]:
     """Each image's class probabilities and its embedding."""
     network = WideResNet(**dict(zip(SHAPE_NAMES, model["shape"].tolist(), strict=True)))

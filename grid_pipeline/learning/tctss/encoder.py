@@ -5,7 +5,7 @@ import torch
 from torch import Tensor, nn
 
 from grid_pipeline.arrays import Floats, State, batches
-from grid_pipeline.learning.runtime import best_device, from_state, to_state
+from grid_pipeline.learning.runtime import best_device, from_state, repeatable, to_state
 from grid_pipeline.learning.tctss.layers import Block, FirstBlock
 
 SCALE_HZ = 0.1
@@ -43,6 +43,7 @@ def untrained_encoder(seed: int) -> State:
     return to_state(new_encoder(seed).state_dict(), WEIGHTS)
 
 
+@repeatable()
 @torch.inference_mode()
 def embed(state: State, windows: Floats) -> Floats:
     """The embedding of each row of deviations in hertz. A row with a NaN gives NaNs."""

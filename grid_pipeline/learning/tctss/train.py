@@ -11,7 +11,7 @@ from torch.optim.adam import adam
 from tqdm import tqdm
 
 from grid_pipeline.arrays import Floats, Snapshot, State
-from grid_pipeline.learning.runtime import autocast, best_device, from_state, to_state
+from grid_pipeline.learning.runtime import autocast, best_device, from_state, repeatable, to_state
 from grid_pipeline.learning.tctss.augment import augment
 from grid_pipeline.learning.tctss.encoder import WEIGHTS, Encoder, new_encoder
 from grid_pipeline.settings.tctss import EncoderSettings
@@ -35,6 +35,7 @@ def collapse_loss(batch_size: int) -> float:
     return float(np.log(2 * batch_size - 1))
 
 
+@repeatable()
 def train_encoder(
     windows: Floats,
     settings: EncoderSettings,
