@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -39,6 +40,18 @@ def demo_lake(tmp_path_factory):
             result = cli(root, "demo")
             assert result.returncode == 0, result.stderr
     return Lake(root)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser"))), None)
+    if program is None:
+        pytest.skip("there is no chromium on PATH")
+    offline = ["--disable-quic", "--disable-background-networking", "--disable-component-update"]
+    with sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=program, args=offline)
 
 
 @pytest.fixture

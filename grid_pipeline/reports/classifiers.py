@@ -9,17 +9,18 @@ from matplotlib.figure import Figure
 
 from grid_pipeline.arrays import Floats
 from grid_pipeline.learning.metrics import FALSE_POSITIVE_RATES, RECALLS
+from grid_pipeline.reports.charts import Chart
 from grid_pipeline.reports.figures import (
     BLUE,
     GREY,
     ORANGE,
     RED,
     new_figure,
-    plot_envelope,
     shared_legend,
 )
+from grid_pipeline.reports.monthly.quality import overview
 from grid_pipeline.reports.pages import render
-from grid_pipeline.reports.words import mean_and_sd, number
+from grid_pipeline.reports.words import dates, mean_and_sd, number
 from grid_pipeline.settings.grid import BandSettings
 
 CLASSIFIERS = {"logistic": "Logistic", "svm": "SVM", "mlp": "MLP", "forest": "Forest"}
@@ -41,33 +42,31 @@ COUNTS = {
 }
 SPLITS = ("by_time", "stratified_cv", "holdout")
 PUBLISHED_ROC_AUC = {"logistic": 0.576, "svm": 0.978, "mlp": 0.973, "forest": 0.962}
-
-Envelope = tuple[np.ndarray, Floats, Floats]
+LONGEST_GAP = pd.Timedelta(days=14)
 
 
 def classifier_page(
     scores: pd.DataFrame,
-    series: list[Envelope],
+    days: pd.DataFrame,
     loss: Floats,
     band: BandSettings,
     facts: dict[str, Any],
-    *,
-    is_simulated: bool,
+    **origin: Any,
 ) -> str:
-    """`facts` holds the notes of the encoder and of the scores."""
+    """`facts` holds the notes of the encoder and of the scores, and `days` is `neso_days`."""
     scored = scores[scores.reason.isna()]
     learned = scored[scored.features == "tctss"]
     return render(
         "classifiers.html",
         title="Disturbance classifiers",
-        is_simulated=is_simulated,
         facts=facts,
         band=band,
         headline=learned[learned.split == "by_time"].average_precision.mean(),
-        series=series_figure(series, band),
+        stretches=stretches(days, band),
         loss=loss_figure(loss, facts["collapse_loss"]),
         splits={split: split_section(scores[scores.split == split]) for split in SPLITS},
         published=PUBLISHED_ROC_AUC,
+        **origin,
     )
 
 
@@ -104,14 +103,13 @@ def count_cells(rows: pd.DataFrame) -> dict[str, str]:
     return {name: f"{rows[count].sum():,.0f}" for count, name in COUNTS.items()}
 
 
-def series_figure(series: list[Envelope], band: BandSettings) -> Figure:
-    figure, axes = new_figure(height=2.6)
-    for month in series:
-        plot_envelope(axes, *month)
-    for limit_hz in (band.low_hz, band.high_hz):
-        axes.axhline(limit_hz, color=RED, linewidth=0.8, linestyle="--")
-    axes.set_ylabel("Frequency (Hz)")
-    return figure
+def stretches(days: pd.DataFrame, band: BandSettings) -> dict[str, Chart]:
+    """A chart for each stretch of days, by its dates, so that no axis is mostly empty."""
+    days = days.sort_values("day")
+    return {
+        dates(*stretch.day.iloc[[0, -1]]): overview(stretch, band, height=160)
+        for _, stretch in days.groupby((days.day.diff() > LONGEST_GAP).cumsum())
+    }
 
 
 def loss_figure(loss: Floats, collapse_loss: float) -> Figure:

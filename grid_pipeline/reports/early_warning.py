@@ -17,7 +17,7 @@ METHODS = {
 }
 
 
-def warning_page(scores: pd.DataFrame, *, is_simulated: bool, **context: Any) -> str:
+def warning_page(scores: pd.DataFrame, **context: Any) -> str:
     horizons = {
         horizon_s: {
             "model": rows[rows.method == "model"].iloc[0],
@@ -28,7 +28,6 @@ def warning_page(scores: pd.DataFrame, *, is_simulated: bool, **context: Any) ->
     return render(
         "early_warning.html",
         title="Early warning",
-        is_simulated=is_simulated,
         horizons=horizons,
         reasons=scores.reason.dropna().unique().tolist(),
         calibration=calibration_figure(scores.dropna(subset="brier")),

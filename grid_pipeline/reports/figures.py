@@ -1,18 +1,12 @@
 """The look that all figures share, and their way into a page."""
 
-import base64
-import io
 from typing import Any
 
 import matplotlib as mpl
-import matplotlib.dates as mdates
-import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.legend import Legend
 from matplotlib.rcsetup import cycler
-
-from grid_pipeline.arrays import Floats
 
 BLUE, ORANGE, GREEN, RED, GREY = "#2563a8", "#e07b28", "#2f8f5b", "#c8372d", "#6b7280"
 COLOURS = (BLUE, ORANGE, GREEN, RED, "#7a56a8", "#b8960c", "#1a9aa8", GREY)
@@ -45,27 +39,6 @@ def new_figure(
     """A figure and its axes, sized in inches. A page is 10 wide."""
     figure = Figure((width, height), layout="constrained")
     return figure, figure.subplots(rows, columns, **options)
-
-
-def to_data_uri(figure: Figure, dpi: int = 130) -> str:
-    image = io.BytesIO()
-    figure.savefig(image, format="png", dpi=dpi, metadata={"Software": None})
-    return "data:image/png;base64," + base64.b64encode(image.getvalue()).decode()
-
-
-def envelope(
-    x: np.ndarray, values: Floats, points: int = 1500
-) -> tuple[np.ndarray, Floats, Floats]:
-    """A long series cut to about `points` lows and highs, so that no extreme is lost in a plot."""
-    starts = np.arange(0, len(values), max(1, len(values) // points))
-    return x[starts], np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)
-
-
-def plot_envelope(axes: Axes, x: np.ndarray, low: Floats, high: Floats, colour: str = BLUE) -> None:
-    axes.fill_between(x, low, high, color=colour, linewidth=0.7)
-    axes.margins(x=0)
-    if np.issubdtype(x.dtype, np.datetime64):
-        axes.xaxis.set_major_formatter(mdates.ConciseDateFormatter(axes.xaxis.get_major_locator()))
 
 
 def legend_above(axes: Axes) -> Legend:

@@ -1,24 +1,25 @@
 """The labelling page. The browser draws its plots, so building it costs no figure."""
 
 import base64
+from collections.abc import Sequence
+from itertools import cycle
 from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
 
 from grid_pipeline.arrays import Floats
-from grid_pipeline.constants import LABELS
 from grid_pipeline.lake.formulas import guard
 from grid_pipeline.lake.months import Time
-from grid_pipeline.reports.event_plots import CLASS_COLOURS, Trace
+from grid_pipeline.reports.disturbances import Trace
 from grid_pipeline.reports.pages import render
-from grid_pipeline.reports.words import counted
 from grid_pipeline.signals.spectra import WINDOW, spectrogram
 
 BEFORE_S, AFTER_S = 25, 65
 """Half a spectrum's window more than is shown, on each side."""
 BINS, STEP, SHADES = 48, 5, 255
 QUIET_SHARE, DARKEST_DB, BRIGHTEST_DB = 0.25, -3, (18, 50)
+COLOURS = ("grey", "blue", "orange", "green", "purple", "teal", "gold", "red")
 HINTS = {
     "normal": "The usual wander or noise",
     "impulse": "A brief spike, then as before",
@@ -59,7 +60,13 @@ def _shades(power_db: Floats) -> str:
 
 
 def labelling_page(
-    views: list[dict[str, Any]], unlabelled: int, stale: int, *, is_simulated: bool
+    views: list[dict[str, Any]],
+    labels: Sequence[str],
+    unlabelled: int,
+    stale: int,
+    *,
+    lake: str,
+    is_simulated: bool,
 ) -> str:
     palette = colormaps["magma"](np.linspace(0, 1, SHADES), bytes=True).tolist()
     return render(
@@ -69,9 +76,9 @@ def labelling_page(
         events=views,
         spectra={"bins": BINS, "step": STEP, "window": WINDOW, "palette": [[0] * 4, *palette]},
         shown_s=[5 - BEFORE_S, AFTER_S - 5],
-        hints={label: HINTS[label] for label in LABELS},
-        colours=CLASS_COLOURS,
+        hints={label: HINTS.get(label, "Declared in this lake’s settings") for label in labels},
+        colours=dict(zip(labels, cycle(COLOURS))),
         unlabelled=unlabelled,
         stale=stale,
-        counted=counted,
+        lake=lake,
     )

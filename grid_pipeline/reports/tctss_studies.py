@@ -20,16 +20,16 @@ RANKING = ("average_precision", "roc_auc")
 Section = dict[str, Any]
 
 
-def variants_page(scores: pd.DataFrame, title: str, about: str, is_simulated: bool) -> str:
+def variants_page(scores: pd.DataFrame, title: str, about: str, origin: dict) -> str:
     keys = ["variant", "features"] if scores.features.nunique() > 1 else ["variant"]
     sections = []
     for split, means in seed_means(scores, keys, RANKING):
         sections += tables(means, keys, RANKING, split)
         sections[-len(RANKING)]["figure"] = variants_figure(means, keys)
-    return page(scores, title, about, sections, is_simulated)
+    return page(scores, title, about, sections, origin)
 
 
-def levels_page(scores: pd.DataFrame, title: str, about: str, is_simulated: bool) -> str:
+def levels_page(scores: pd.DataFrame, title: str, about: str, origin: dict) -> str:
     sections = []
     for variant, rows in scores.sort_values("level", kind="stable").groupby("variant"):
         for split, means in seed_means(rows, ["level", "features"], RANKING):
@@ -42,10 +42,10 @@ def levels_page(scores: pd.DataFrame, title: str, about: str, is_simulated: bool
                 }
                 for metric in RANKING
             ]
-    return page(scores, title, about, sections, is_simulated)
+    return page(scores, title, about, sections, origin)
 
 
-def calibration_page(scores: pd.DataFrame, is_simulated: bool) -> str:
+def calibration_page(scores: pd.DataFrame, origin: dict) -> str:
     metrics, sections = ("brier", "calibration_error"), []
     for split, means in seed_means(scores, ["variant"], metrics):
         sections += tables(means, ["variant"], metrics, split, digits=5)
@@ -55,10 +55,10 @@ def calibration_page(scores: pd.DataFrame, is_simulated: bool) -> str:
         "Balanced classifiers overstate the chance of a disturbance. Platt scaling refits their "
         "scores on training windows that they did not see. Lower figures are better."
     )
-    return page(scores, "Calibration", about, sections, is_simulated)
+    return page(scores, "Calibration", about, sections, origin)
 
 
-def map_page(points: pd.DataFrame, is_simulated: bool) -> str:
+def map_page(points: pd.DataFrame, origin: dict) -> str:
     figure, grid = new_figure(2, 2, height=8.5, subplot_kw={"projection": "3d"})
     for (method, rows), (by_label, by_level) in zip(
         points.groupby("variant"), grid.T, strict=False
@@ -75,16 +75,14 @@ def map_page(points: pd.DataFrame, is_simulated: bool) -> str:
         f"{(~is_disturbance).sum():,} of its normal ones, drawn at random."
     )
     section = {"heading": "By label, and by level", "figure": figure}
-    return page(points, "Embedding maps", about, [section], is_simulated)
+    return page(points, "Embedding maps", about, [section], origin)
 
 
-def page(
-    rows: pd.DataFrame, title: str, about: str, sections: list[Section], is_simulated: bool
-) -> str:
+def page(rows: pd.DataFrame, title: str, about: str, sections: list[Section], origin: dict) -> str:
     return render(
         "tctss_study.html",
         title=f"TC-TSS study: {title.lower()}",
-        is_simulated=is_simulated,
+        **origin,
         about=about,
         sections=sections,
         days=rows.days.max(),

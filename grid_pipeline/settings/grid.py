@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 from pydantic import Field, field_validator, model_validator
 
 from grid_pipeline.settings import Section
-from grid_pipeline.settings.presets import PRESETS, Preset
+from grid_pipeline.settings.presets import PRESETS, Preset, Regulation
 
 Month = Annotated[str, Field(pattern=r"^\d{4}-(0[1-9]|1[0-2])$")]
 
@@ -49,6 +49,10 @@ class GridSettings(Section, name="grid"):
     @property
     def area(self) -> Preset:
         return PRESETS[self.preset]
+
+    def regulation(self, band: "BandSettings") -> Regulation | None:
+        """The rules that apply. A band set for 60 Hz shows that the preset's do not."""
+        return self.area.regulation if band.nominal_hz == 50 else None
 
     def defaults(self) -> dict[str, dict[str, Any]]:
         """What this grid sets in the other sections, where the user does not."""

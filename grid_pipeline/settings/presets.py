@@ -11,13 +11,21 @@ class Regulation:
     instantaneous_hz: float
     steady_state_hz: float
     restoration_hz: float
-    """Where frequency must be back within `restore_s`. Article 131 sets Continental Europe's."""
+    """Where frequency must be back within 15 minutes. Article 131 sets Continental Europe's."""
     recovery_hz: float | None = None
-    """Where it must be back within `recover_s`, in the areas that have such a range."""
-    restore_s: int = 900
-    recover_s: int = 60
+    """Where it must be back within a minute, in the areas that have such a range."""
     allowed_minutes: int = 15_000
     """The time a year that may be spent outside the standard range."""
+
+    def deadlines(self) -> dict[str, dict[str, float]]:
+        """Each rule by the name of its breach: past one limit, be back at another in time."""
+        rules = {"unrestored": (2 * self.standard_hz, self.restoration_hz, 900)}
+        if self.recovery_hz:
+            rules["unrecovered"] = (self.recovery_hz, self.recovery_hz, 60)
+        return {
+            name: {"beyond_hz": beyond_hz, "back_hz": back_hz, "within_s": within_s}
+            for name, (beyond_hz, back_hz, within_s) in rules.items()
+        }
 
 
 @dataclass(frozen=True)

@@ -1,99 +1,87 @@
 """The page that an engineer forwards each month."""
 
-from functools import partial
 from typing import Annotated
 
-import numpy as np
 import pyarrow as pa
 
 from grid_pipeline.errors import Absent
 from grid_pipeline.lake.files import Notes
 from grid_pipeline.lake.step import Earlier, step
 from grid_pipeline.lake.stored import Part, Stored, WithMargin, WithNotes, read_all
-from grid_pipeline.settings.grid import BandSettings
-from grid_pipeline.steps.series import read_month
-from grid_pipeline.steps.traces import read_trace
-
-WARNED = ["time", "is_alarm_300s"]
+from grid_pipeline.settings.grid import BandSettings, ExcursionSettings, GridSettings
+from grid_pipeline.steps.quality import chosen_days
 
 
 @step("page", "score", "reports")
 def monthly_report(
+    frequency_quality: Annotated[list[Stored] | None, Earlier(12)],
     neso_raw: WithNotes | None,
     neso_clean: WithMargin | None,
-    neso_days: Annotated[list[Stored] | None, Earlier(12)],
+    neso_days: Stored | None,
     neso_events: pa.Table | None,
-    neso_trips: pa.Table | None,
-    neso_reference: Stored | None,
-    neso_scores: Stored | None,
-    neso_warnings: Stored | None,
     pmu_raw: list[WithNotes] | None,
     pmu_clean: list[WithMargin] | None,
-    pmu_events: pa.Table | None,
-    pmu_event_groups: pa.Table | None,
+    pmu_days: Stored | None,
+    pmu_events: list[Stored] | None,
     pmu_event_classes: pa.Table | None,
     band: BandSettings,
+    grid: GridSettings,
+    episodes: ExcursionSettings,
     part: Part,
     notes: Notes,
     is_simulated: bool,
 ) -> str:
-    """The month against earlier ones, its notable events, its data quality and its drift."""
-    from grid_pipeline.reports.monthly.drift import Drift
-    from grid_pipeline.reports.monthly.national import NationalMonth
-    from grid_pipeline.reports.monthly.notable import NotableEvents
-    from grid_pipeline.reports.monthly.page import monthly_page
-    from grid_pipeline.reports.monthly.sites import SitesMonth
+    """The month's disturbances, its frequency quality beside earlier months', and its data."""
+    from grid_pipeline.reports.disturbances import SLOW_SERIES
+    from grid_pipeline.reports.monthly.quality import DAY_COLUMNS, Quality, overview
+    from grid_pipeline.reports.monthly.sites import label_source, quality_rows, site_rows
+    from grid_pipeline.reports.pages import render
+    from grid_pipeline.reports.words import month_name
 
     assert part.month is not None
     if not (neso_clean or pmu_clean):
         raise Absent(f"{part.month} has no data. Land some with `grid-pipeline add`.")
-    national = notable = drift = sites = None
-    if neso_clean and neso_clean.stamp.notes["days"]:
-        assert neso_days and neso_events is not None and neso_trips is not None
-        series = read_month(neso_clean, np.timedelta64(0, "s"))
-        national = NationalMonth(
-            part.month,
-            band,
-            series.times(np.arange(len(series.frequency_hz))),
-            series.frequency_hz,
-            days=read_all(neso_days).to_pandas(),
-            excursions=neso_events.to_pandas(),
-            trips=neso_trips.to_pandas(),
-            warnings=neso_warnings.read(WARNED).to_pandas() if neso_warnings else None,
-        )
-        notes |= national.now
-        trace = partial(read_trace, neso_clean)
-        notable = NotableEvents(band, national.excursions, national.trips, trace)
-        if neso_reference:
-            reference = neso_reference.read().to_pandas()
-            months = neso_reference.stamp.notes["months"]
-            drift = Drift(national.by_month[part.month], reference, months)
+    cleans = {clean.part.site: clean for clean in [neso_clean, *(pmu_clean or [])] if clean}
+    raws = {raw.part.site: raw.stamp.notes for raw in [neso_raw, *(pmu_raw or [])] if raw}
+    sources = {site: raws.get(site, {}) | clean.stamp.notes for site, clean in cleans.items()}
+    slow = sources.get(None, {})
+    sites = {site: facts for site, facts in sources.items() if site is not None}
+    events = {str(stored.part.site): stored.stamp.rows for stored in pmu_events or []}
+    classes = None if pmu_event_classes is None else pmu_event_classes.to_pandas()
+    notes |= {"is_neso": bool(slow.get("is_neso")), "pmu_sites": len(sites)}
 
-    by_site = {str(clean.part.site): clean for clean in pmu_clean or []}
-    if pmu_events is not None and pmu_event_groups is not None:
-        sites = SitesMonth(
-            {site: clean.stamp.notes["days"] * 86_400 for site, clean in by_site.items()},
-            lambda site, *span: read_trace(by_site[site], *span),
-            measured=pmu_events.to_pandas(),
-            classes=None if pmu_event_classes is None else pmu_event_classes.to_pandas(),
-            groups=pmu_event_groups.to_pandas(),
-        )
-        notes |= {"pmu_sites": len(by_site), "pmu_events": len(pmu_events)}
+    catalogue = None
 
-    raw_notes = {raw.part: raw.stamp.notes for raw in filter(None, [neso_raw, *(pmu_raw or [])])}
-    quality = [
-        (clean.part.site or "NESO", raw_notes.get(clean.part, {}) | clean.stamp.notes)
-        for clean in filter(None, [neso_clean, *by_site.values()])
-    ]
-    return monthly_page(
-        part.month,
-        national,
-        sites,
-        quality,
+    quality = chart = None
+    if days := chosen_days(neso_days, pmu_days):
+        filled = [stored for stored in frequency_quality or [] if stored.stamp.rows]
+        months = read_all(filled).to_pandas().set_axis([stored.part.month for stored in filled])
+        quality = Quality(
+            part.month, months.sort_index(), days.read(DAY_COLUMNS).to_pandas(), band, grid
+        )
+        notes |= quality.figures()
+        chart = overview(quality.days, band)
+
+    excursions = list(neso_events.to_pandas().itertuples()) if neso_events else []
+    slow_name = "NESO" if notes["is_neso"] and not is_simulated else SLOW_SERIES
+    return render(
+        "monthly.html",
+        title=f"Grid frequency, {month_name(part.month)}",
         is_simulated=is_simulated,
-        notable=notable,
-        drift=drift,
-        scored=neso_scores.stamp if neso_scores else None,
-        has_neso=neso_clean is not None,
-        coverage=neso_clean.stamp.notes["coverage"] if neso_clean else 0,
+        is_neso=notes["is_neso"],
+        index="../index.html",
+        month=part.month,
+        band=band,
+        grid=grid,
+        catalogue=catalogue,
+        quality=quality,
+        overview=chart,
+        excursions=excursions,
+        furthest=max(excursions, key=lambda e: abs(e.extreme_hz - band.nominal_hz), default=None),
+        join_within_s=episodes.join_within_s,
+        sample_step_s=slow.get("sample_step_s") or 1,
+        sites=site_rows(sites, events, classes),
+        site_events=sum(events.values()),
+        label_source=label_source(classes),
+        sources=quality_rows([(site or slow_name, facts) for site, facts in sources.items()]),
     )

@@ -41,7 +41,7 @@ class Event:
 
     @property
     def source(self) -> str:
-        return self.part.site or "NESO"
+        return self.part.site or "slow series"
 
     def distance(self, time: Time) -> np.timedelta64:
         return max(self.start - time, time - self.end, np.timedelta64(0, "s"))
@@ -59,27 +59,34 @@ class Similar:
         return [
             {
                 "source": event.source,
-                "start_time": str(event.start.astype("datetime64[s]")).replace("T", " "),
+                "start_time": _spelled(event.start),
                 "kind": event.kind,
                 "similarity": "asked about" if event is self.asked else f"{event.similarity:.3f}",
             }
             for event in (self.asked, *self.matches)
         ]
 
-    def figure(self, lake: Lake) -> "Figure":
-        from grid_pipeline.reports.similar import similar_figure
-
+    def traces(self, lake: Lake) -> list[tuple[Floats, Floats]]:
+        """The samples around each one's focus, in the order of `rows`."""
         table, span_s = (
             ("pmu_clean", (10, 40)) if self.asked.part.site else ("neso_clean", (90, 90))
         )
-        traces = [
+        return [
             read_trace(WithMargin(**vars(_built(lake, table, event.part))), event.focus, *span_s)
             for event in (self.asked, *self.matches)
         ]
+
+    def figure(self, lake: Lake) -> "Figure":
+        from grid_pipeline.reports.similar import similar_figure
+
         titles = [
-            "{source:.16} {start_time}\n{kind} ({similarity})".format(**row) for row in self.rows()
+            f"{_spelled(event.focus)}, {event.source:.20}\n{row['kind']} ({row['similarity']})"
+            for event, row in zip((self.asked, *self.matches), self.rows(), strict=True)
         ]
-        return similar_figure(titles, traces, is_simulated=lake.is_simulated)
+        heading = f"Events like the one at {_spelled(self.asked.focus)} UTC, by cosine similarity"
+        if lake.is_simulated:
+            heading += " (simulated data)"
+        return similar_figure(heading, titles, self.traces(lake))
 
 
 def find_similar(
@@ -92,7 +99,7 @@ def find_similar(
     moment = _parse_time(time)
     asked = (None if site else _neso_event_at(lake, moment)) or _pmu_event_at(lake, moment, site)
     if asked is None:
-        where = f"event at the site {site}" if site else "NESO window or PMU event"
+        where = f"event at the site {site}" if site else "window of the slow series or PMU event"
         raise GridError(
             f"The lake has no embedded {where} at {moment.item():%Y-%m-%d %H:%M:%S} UTC. "
             "Check the time against `neso_events` or `pmu_events`, and `grid-pipeline status`."
@@ -118,6 +125,10 @@ def find_similar(
             ]
     matches.sort(key=lambda event: -event.similarity)
     return Similar(asked, _one_view_each(matches, count), sorted(skipped))
+
+
+def _spelled(time: Time) -> str:
+    return str(time.astype("datetime64[s]")).replace("T", " ")
 
 
 def _parse_time(text: str) -> Time:

@@ -1,5 +1,7 @@
 """The samples around a moment, for the plots of single events."""
 
+from collections.abc import Mapping, Sequence
+
 import numpy as np
 
 from grid_pipeline.arrays import Floats
@@ -16,6 +18,19 @@ def read_trace(
     """Seconds since `centre`, and the frequency then."""
     whole = centre.astype("datetime64[s]")
     series = read_series(clean, whole - int(before_s) * SECOND, whole + int(after_s + 1) * SECOND)
-    return (
-        series.times(np.arange(len(series.frequency_hz))) - centre
-    ) / SECOND, series.frequency_hz
+    seconds = (series.times(np.arange(len(series.frequency_hz))) - centre) / SECOND
+    return seconds, series.frequency_hz
+
+
+def read_traces(
+    cleans: Mapping[str | None, Stored],
+    sites: Sequence[str | None],
+    centre: Time,
+    span_s: tuple[float, float],
+) -> dict[str | None, tuple[Floats, Floats]]:
+    """The trace of each of the sites that has a clean table. The slow series is under None."""
+    return {
+        site: read_trace(cleans[site], centre, -span_s[0], span_s[1])
+        for site in sites
+        if site in cleans
+    }

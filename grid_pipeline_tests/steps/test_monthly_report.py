@@ -2,13 +2,11 @@ import html
 import re
 
 import numpy as np
-import pandas as pd
 import pytest
 from scipy.stats import ks_2samp
 
 from grid_pipeline.lake.build import build
 from grid_pipeline.lake.layout import Lake
-from grid_pipeline.reports.monthly.sites import SitesMonth
 from grid_pipeline.reports.words import duration
 from grid_pipeline.signals.drift import distance, level_counts
 from grid_pipeline.sources.simulator.sites import simulate_sites
@@ -18,7 +16,7 @@ from grid_pipeline_tests.support import add, make, wander, write_series, written
 
 def report(lake, month):
     """The month's page, built with no model."""
-    make(lake, "neso_days", "pmu_event_groups")
+    make(lake, "frequency_quality", "pmu_events")
     (outcome,) = build(Lake(lake.root), graph()["monthly_report"], month)
     return outcome.stored and outcome.stored.path.read_text("utf-8")
 
@@ -27,16 +25,13 @@ def words(page):
     return " ".join(html.unescape(re.sub(r"<[^>]*>", "", page)).split())
 
 
-def test_the_blackouts_page_states_its_known_figures_and_credits_neso(lake, real_data):
+def test_the_blackouts_page_states_its_known_figures(lake, real_data):
     add(lake, "neso", real_data / "neso/f-2019-8.zip")
     page = report(lake, "2019-08")
     for expected in (
         "reached 48.787 Hz on Fri 9 Aug, 15:53:49",
         "beyond the statutory limits for 2 min 22 s",
-        "Low, after a trip",
-        "0.151 Hz/s",
         "Part of a month",
-        "Supported by National Energy SO Open Data",
     ):
         assert expected in words(page)
     assert all(source.startswith("data:") for source in re.findall(r'src="([^"]*)', page))
@@ -67,7 +62,7 @@ def test_a_revision_that_only_adds_unreadable_rows_changes_the_count_on_the_page
     before = written(lake)
     path.write_text(path.read_text() + "soon,50\n" * 7)
     add(lake, "neso", path)
-    row = re.search("NESO</td>(.*?)</tr>", report(lake, "2024-01"), re.DOTALL)[1]
+    row = re.search("Slow series</td>(.*?)</tr>", report(lake, "2024-01"), re.DOTALL)[1]
     assert re.findall(">([^<]*)</td>", row)[1:] == ["10 min", "7", "0"]
     changed = {name.split("/")[1] for name, time in written(lake).items() if before[name] != time}
     assert changed == {"neso_raw", "monthly_report"}
@@ -90,17 +85,6 @@ def test_a_sites_name_stays_text_on_a_page_of_pmu_data_alone(lake, tmp_path):
     assert "National Energy" not in page
 
 
-def test_views_of_one_disturbance_share_a_number_and_lone_events_have_their_own():
-    times = pd.to_datetime([0, 100, 101, 103, 106, 108, 300, 400], unit="s")
-    events = pd.DataFrame({"site": list("aabcabcc"), "start_time": times})
-    groups = pd.DataFrame(
-        {"start_time": times[[1, 4]], "last_start_time": times[[3, 5]], "site_count": [3, 2]}
-    )
-    found = SitesMonth({}, None, events, None, groups).events
-    assert found.disturbance.tolist() == [1, 2, 2, 2, 3, 3, 4, 5]
-    assert found.site_count.tolist() == [1, 3, 3, 3, 2, 2, 1, 1]
-
-
 def test_the_demos_index_links_every_page_and_each_says_it_is_simulated(demo_lake):
     index = (demo_lake.reports / "index.html").read_text("utf-8")
     links = set(re.findall(r'<a [^>]*href="([^"]*)', index))
@@ -109,7 +93,7 @@ def test_the_demos_index_links_every_page_and_each_says_it_is_simulated(demo_lak
     }
     assert links == pages - {"index.html"}
     text = words((demo_lake.reports / "monthly_report/2024-02.html").read_text("utf-8"))
-    for expected in ("Simulated data", "Rise or fall", "much like them", "five-minute warning"):
+    for expected in ("Simulated data", "Rise or fall"):
         assert expected in text
 
 

@@ -43,7 +43,7 @@ def test_the_first_event_has_matches_only_if_later_ones_count(demo_lake):
 
 @pytest.mark.parametrize(
     ("time", "message"),
-    [("01/02/2024", "is not a time"), ("2021-01-01", "no embedded NESO window")],
+    [("01/02/2024", "is not a time"), ("2021-01-01", "no embedded window")],
 )
 def test_a_time_that_cannot_be_used_says_why(lake, time, message):
     with pytest.raises(GridError, match=message):

@@ -4,6 +4,10 @@ const MARGIN = { left: 72, right: 14, top: 8, between: 14, bottom: 38 };
 const WAVEFORM_SHARE = 0.62;
 const LEAST_SPAN_HZ = 0.002;
 
+function themed(colour) {
+  return getComputedStyle(document.body).getPropertyValue(`--${colour}`);
+}
+
 function linear([from, to], [start, stop]) {
   return (value) => start + ((value - from) / (to - from)) * (stop - start);
 }
@@ -31,7 +35,7 @@ function panel(pen, [left, right], [top, bottom], span, title) {
   const y = linear(span, [bottom, top]);
   pen.textAlign = "right";
   for (const tick of ticks(span, (bottom - top) / 26)) {
-    stroke(pen, "#eceef1", 1, [[left, y(tick)], [right, y(tick)]]);
+    stroke(pen, themed("line"), 1, [[left, y(tick)], [right, y(tick)]]);
     pen.fillText(tick, left - 7, y(tick));
   }
   pen.save();
@@ -52,7 +56,7 @@ function drawWaveform(pen, event, x, rows) {
   const [low, high] = [Math.min(...known), Math.max(...known)];
   const room = 0.08 * (high - low) + LEAST_SPAN_HZ / 2;
   const y = panel(pen, SHOWN_S.map(x), rows, [low - room, high + room], "Frequency, Hz");
-  stroke(pen, "#2563a8", 1.4, samples.map(([s, hz]) => (hz === null ? null : [x(s), y(hz)])));
+  stroke(pen, themed("blue"), 1.4, samples.map(([s, hz]) => (hz === null ? null : [x(s), y(hz)])));
 }
 
 function drawSpectrogram(pen, event, x, [top, bottom]) {
@@ -79,18 +83,18 @@ function drawEvent(canvas, event) {
   Object.assign(canvas, { width: width * devicePixelRatio, height: height * devicePixelRatio });
   const pen = canvas.getContext("2d");
   pen.scale(devicePixelRatio, devicePixelRatio);
-  Object.assign(pen, { font: "12px system-ui, sans-serif", fillStyle: "#5d6675", textBaseline: "middle" });
+  Object.assign(pen, { font: "12px system-ui, sans-serif", fillStyle: themed("soft"), textBaseline: "middle" });
 
   const x = linear(SHOWN_S, [MARGIN.left, width - MARGIN.right]);
   const bottom = height - MARGIN.bottom;
   const split = bottom * WAVEFORM_SHARE;
   pen.textAlign = "center";
   for (const tick of ticks(SHOWN_S, width / 70)) {
-    stroke(pen, "#eceef1", 1, [[x(tick), MARGIN.top], [x(tick), split]]);
+    stroke(pen, themed("line"), 1, [[x(tick), MARGIN.top], [x(tick), split]]);
     pen.fillText(tick.replace("-", "−"), x(tick), bottom + 12);
   }
   pen.fillText("Seconds from the onset", (x(SHOWN_S[0]) + x(SHOWN_S[1])) / 2, bottom + 29);
   drawSpectrogram(pen, event, x, [split + MARGIN.between, bottom]);
-  stroke(pen, "#9ca3af", 1, [[x(0), MARGIN.top], [x(0), bottom]], [4, 4]);
+  stroke(pen, themed("grey"), 1, [[x(0), MARGIN.top], [x(0), bottom]], [4, 4]);
   drawWaveform(pen, event, x, [MARGIN.top, split]);
 }

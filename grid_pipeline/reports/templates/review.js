@@ -2,6 +2,7 @@
 // its place on the page, so that it outlasts a rebuild that shows other events.
 
 const SKIPPED = "skipped";
+const WITHDRAWN = "none";
 const STORE = `grid-pipeline review ${location.pathname}`;
 const PLACES = new Map(EVENTS.map((event, place) => [event.cells, place]));
 const byId = (id) => document.getElementById(id);
@@ -15,9 +16,10 @@ function restore() {
   } catch {
     byId("forgetful").hidden = false;
   }
-  // Of an earlier page's answers, only the labels that were never downloaded still matter.
-  for (const [cells, answer] of Object.entries(state.answers)) {
-    if (!PLACES.has(cells) && [SKIPPED, state.downloaded[cells]].includes(answer)) {
+  // Of an earlier page's answers, only what was never downloaded still matters.
+  const toWrite = new Map(lines());
+  for (const cells of Object.keys({ ...state.answers, ...state.downloaded })) {
+    if (!PLACES.has(cells) && toWrite.get(cells) === state.downloaded[cells]) {
       delete state.answers[cells];
       delete state.downloaded[cells];
     }
@@ -42,6 +44,12 @@ function nextOpen(from) {
 
 function labels() {
   return Object.entries(state.answers).filter(([, answer]) => answer !== SKIPPED);
+}
+
+// A label that was downloaded and then taken back may have reached the lake, so it is withdrawn.
+function lines() {
+  const withdrawn = Object.keys(state.downloaded).map((cells) => [cells, WITHDRAWN]);
+  return [...new Map([...withdrawn, ...labels()])];
 }
 
 function answer(label) {
@@ -71,24 +79,32 @@ function goTo(wanted) {
   show("");
 }
 
+// The lake that holds this page or, for a copy or a served page, the one that it was built in.
+function lakeFolder() {
+  const here = decodeURIComponent(location.pathname).match(/^(.+)\/reports\/review_page\.html$/);
+  const folder = here && location.protocol === "file:" && !location.host ? here[1] : BUILT_IN;
+  if (/^\/?[A-Za-z]:/.test(folder)) return `"${folder.replace(/^\//, "")}"`;
+  return /^[\w/.-]+$/.test(folder) ? folder : `'${folder.replaceAll("'", `'\\''`)}'`;
+}
+
 function download() {
-  if (!labels().length) return;
-  const lines = ["site,time,label", ...labels().map((cells) => cells.join(",")), ""];
-  // A labels file supersedes an earlier one of the same name, so no two may share one.
-  const now = new Date().toISOString().slice(0, 19).replace(/[-:]/g, "");
-  const name = `labels-${now}-${crypto.getRandomValues(new Uint32Array(1))[0].toString(36)}.csv`;
-  const href = URL.createObjectURL(new Blob([lines.join("\n")], { type: "text/csv" }));
+  if (!lines().length) return;
+  const text = ["site,time,label", ...lines().map((cells) => cells.join(",")), ""].join("\n");
+  // The later of two files wins, so their names sort in the order of their making.
+  const name = `labels-${new Date().toISOString().replace(/[-:.Z]/g, "")}.csv`;
+  const href = URL.createObjectURL(new Blob([text], { type: "text/csv" }));
   Object.assign(document.createElement("a"), { href, download: name }).click();
-  state.downloaded = Object.fromEntries(labels());
+  state.downloaded = Object.fromEntries(lines());
   keep();
+  const program = `grid-pipeline --lake ${lakeFolder()}`;
   const command = document.createElement("code");
-  command.textContent = `grid-pipeline add labels ${name} && grid-pipeline run`;
-  show("Downloaded. To teach the classifier: ", command);
+  command.textContent = `${program} add labels ${name} && ${program} run`;
+  show("Downloaded. To teach the classifier, run this in the folder that holds the file: ", command);
 }
 
 function show(...status) {
   const event = EVENTS[place];
-  const waiting = labels().filter(([cells, label]) => state.downloaded[cells] !== label).length;
+  const waiting = lines().filter(([cells, label]) => state.downloaded[cells] !== label).length;
   byId("site").textContent = event.site;
   byId("time").textContent = `${event.time} UTC`;
   byId("progress").textContent =
@@ -96,10 +112,10 @@ function show(...status) {
     (waiting ? ` · ${waiting} to download` : "");
   byId("status").replaceChildren(...status);
   byId("undo").disabled = !state.history.length;
-  byId("save").disabled = !labels().length;
+  byId("save").disabled = !lines().length;
   for (const choice of choices) choice.ariaPressed = choice.value === state.answers[event.cells];
   [...byId("strip").children].forEach((mark, each) => {
-    mark.className = state.answers[EVENTS[each].cells] ?? "";
+    mark.dataset.label = state.answers[EVENTS[each].cells] ?? "";
     mark.ariaCurrent = each === place;
   });
   drawEvent(byId("plots"), event);
@@ -109,8 +125,12 @@ EVENTS.forEach((_, each) => {
   const mark = { title: `Event ${each + 1}`, tabIndex: -1, onclick: () => goTo(each) };
   byId("strip").append(Object.assign(document.createElement("button"), mark));
 });
-for (const choice of choices) choice.onclick = () => answer(choice.value);
-byId("skip").onclick = () => answer(SKIPPED);
+for (const button of [...choices, byId("skip")]) {
+  // Neither the second half of a double click, nor Space after a click, may answer for the next event.
+  button.onclick = (click) => click.detail < 2 && answer(button.value || SKIPPED);
+  button.onmousedown = (press) => press.preventDefault();
+  button.onkeydown = (press) => !(press.repeat && press.key === "Enter");
+}
 byId("undo").onclick = undo;
 byId("back").onclick = () => goTo(place - 1);
 byId("next").onclick = () => goTo(place + 1);
@@ -125,6 +145,7 @@ addEventListener("keydown", (press) => {
   if (!press.repeat || press.key.startsWith("Arrow")) button.click();
 });
 addEventListener("resize", () => drawEvent(byId("plots"), EVENTS[place]));
+matchMedia("(prefers-color-scheme: dark)").onchange = () => drawEvent(byId("plots"), EVENTS[place]);
 // Otherwise a second tab would overwrite this one's answers.
 addEventListener("storage", (change) => change.key === STORE && restore());
 restore();

@@ -1,20 +1,29 @@
 """The page on which a person labels the events that would teach the classifier most."""
 
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
 from grid_pipeline.arrays import Floats
 from grid_pipeline.lake.files import Notes
+from grid_pipeline.lake.layout import Lake, digest_of
 from grid_pipeline.lake.schema import to_matrix
-from grid_pipeline.lake.step import step
-from grid_pipeline.lake.stored import Stored, WithMargin
+from grid_pipeline.lake.step import Feed, step
+from grid_pipeline.lake.stored import Part, Stored, WithMargin
 from grid_pipeline.learning.review import candidates, doubt, review_order
 from grid_pipeline.settings.review import ReviewSettings
+from grid_pipeline.settings.ssl import ClassSettings
 from grid_pipeline.steps.pmu.classes import PROBABILITIES
 from grid_pipeline.steps.traces import read_trace
 
 CANDIDATE = np.dtype([("file", int), ("row", int), ("doubt", float)])
+
+
+class LakeFolder(Feed):
+    """Where the lake lies, for the command that a copy of the page gives."""
+
+    def fetch(self, lake: Lake, part: Part) -> tuple[dict[str, str], Any]:
+        return {"the lake's folder": digest_of(str(lake.root))}, str(lake.root)
 
 
 @step("page", "publish", "reports")
@@ -24,6 +33,8 @@ def review_page(
     pmu_clean: list[WithMargin],
     satssl_model: Stored,
     settings: ReviewSettings,
+    kinds: ClassSettings,
+    folder: Annotated[str, LakeFolder()],
     notes: Notes,
     is_simulated: bool,
 ) -> str:
@@ -54,7 +65,10 @@ def review_page(
         "unlabelled_events": unlabelled,
         "stale_site_months": len(pmu_event_classes) - len(files),
     }
-    return labelling_page(views, unlabelled, notes["stale_site_months"], is_simulated=is_simulated)
+    stale = notes["stale_site_months"]
+    return labelling_page(
+        views, kinds.names, unlabelled, stale, lake=folder, is_simulated=is_simulated
+    )
 
 
 def _is_current(classes: Stored, embeddings: Stored | None, model: Stored) -> bool:

@@ -73,6 +73,7 @@ def ssl_report(
     from grid_pipeline.reports import ssl_report as figures
     from grid_pipeline.reports.pages import render
     from grid_pipeline.reports.ssl_scores import METHOD_NAMES, comparisons
+    from grid_pipeline.reports.words import dates
     from grid_pipeline.signals.images import event_images
 
     classes = read_all(pmu_event_classes)
@@ -87,8 +88,9 @@ def ssl_report(
             caption = f"{site[:20]}, {onset.item():%Y-%m-%d %H:%M:%S}"
             examples[label] = figures.Example(caption, frequency_hz, image)
     contoured = examples.get("transient") or next(iter(examples.values()), None)
+    names = dict.fromkeys([*LABELS, *classes["label"].to_pylist()])
     counts = [
-        {"Site": site, **{label: int((rows.label == label).sum()) for label in LABELS}}
+        {"Site": site, **{label: int((rows.label == label).sum()) for label in names}}
         for site, rows in classes.to_pandas().groupby("site", observed=True)
     ]
     return render(
@@ -96,6 +98,10 @@ def ssl_report(
         title="PMU event classifier",
         is_simulated=is_simulated,
         model=satssl_model.stamp.notes,
+        when=dates(
+            min(stored.stamp.notes["first"] for stored in pmu_clean),
+            max(stored.stamp.notes["last"] for stored in pmu_clean),
+        ),
         method=METHOD_NAMES[satssl_model.stamp.notes["method"]],
         counts=counts,
         examples=figures.class_examples(examples),

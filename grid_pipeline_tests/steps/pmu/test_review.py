@@ -1,12 +1,12 @@
 """The review page in a real browser, through to the labels in the lake."""
 
 import csv
+import shlex
 import shutil
 
 import numpy as np
 import pandas as pd
 import pytest
-from playwright.sync_api import sync_playwright
 
 from grid_pipeline.lake.build import build
 from grid_pipeline.lake.layout import Lake
@@ -20,7 +20,6 @@ SITES = [
     "</script><img src=x onerror=document.title='ran'>",
     "'+1 Ærø\n{{ 7 * 7 }} ",
 ]
-OFFLINE = ["--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -50,16 +49,7 @@ def built(tmp_path_factory, few_examples):
 
 @pytest.fixture
 def lake(built, tmp_path):
-    return Lake(shutil.copytree(built.root, tmp_path / "lake"))
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser"))), None)
-    if program is None:
-        pytest.skip("there is no chromium on PATH")
-    with sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=program, args=OFFLINE)
+    return Lake(shutil.copytree(built.root, tmp_path / "Ann's lake"))
 
 
 @pytest.fixture
@@ -86,7 +76,7 @@ def shown(page):
 
 
 def marks(page):
-    return page.locator("#strip button").evaluate_all("marks => marks.map(m => m.className)")
+    return page.locator("#strip button").evaluate_all("marks => marks.map(m => m.dataset.label)")
 
 
 def download(page, folder):
@@ -142,6 +132,33 @@ def test_a_held_key_labels_one_event(page):
     for _ in range(3):
         page.keyboard.down("1")
     assert marks(page) == ["normal", *[""] * 5]
+
+
+def test_a_double_click_or_space_after_a_click_labels_one_event(page):
+    page.dblclick("#choices [value=impulse]")
+    page.click("#choices [value=transient]")
+    press(page, "Space Enter")
+    page.dblclick("#skip")
+    assert marks(page) == ["impulse", "transient", "skipped", "", "", ""]
+
+
+def test_a_label_undone_after_a_download_is_withdrawn_by_the_next(page, tmp_path):
+    press(page, "2 3")
+    first = download(page, tmp_path)
+    press(page, "u")
+    page.reload()
+    second = download(page, tmp_path)
+    assert first.name < second.name
+    assert pd.read_csv(second).label.tolist() == ["impulse", "none"]
+    assert pd.read_csv(second).time.tolist() == pd.read_csv(first).time.tolist()
+
+
+def test_the_pages_command_names_the_lake_that_holds_it(page, lake, tmp_path):
+    press(page, "2")
+    name = download(page, tmp_path).name
+    program = ["grid-pipeline", "--lake", str(lake.root)]
+    expected = [*program, "add", "labels", name, "&&", *program, "run"]
+    assert shlex.split(page.text_content("#status code")) == expected
 
 
 def test_a_label_outlasts_a_rebuild_that_drops_its_event(page, lake, tmp_path):

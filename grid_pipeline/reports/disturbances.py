@@ -1,0 +1,137 @@
+"""A disturbance as every page words and draws it. A `row` is one of the table `disturbances`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from grid_pipeline.arrays import Floats
+from grid_pipeline.reports.charts import PALETTE, Chart
+from grid_pipeline.reports.words import class_name, duration, hertz, millihertz, number, slope
+from grid_pipeline.settings.grid import BandSettings, GridSettings
+
+Trace = tuple[Floats, Floats]
+"""Seconds since an event's start, and the frequency then."""
+Traces = Mapping[str | None, Trace]
+"""By site. The slow series is under None."""
+
+SLOW_SERIES = "Slow series"
+SHAPES = {"spike": "Spike", "oscillation": "Oscillation", "unclear": "Unclear"}
+SHAPE_COLOURS = {"step": "orange", "drift": "purple", "spike": "teal", "oscillation": "green"}
+NAMERS = {"person": "a person", "model": "the model", "measures": "its measures"}
+SCHEDULED_WITHIN_S = 10
+
+
+def size_hz(row: Any) -> Any:
+    """Point C less value A, of one row or of a frame."""
+    return row.extreme_hz - row.before_hz
+
+
+def kind(row: Any) -> str:
+    """A person's or the model's class, made exact by the measures where they agree with it."""
+    if row.labelled_by != "measures" and row.label != "rise_fall":
+        return class_name(row.label)
+    if row.shape not in ("step", "drift"):
+        return SHAPES[row.shape] if row.labelled_by == "measures" else class_name(row.label)
+    level_hz = row.before_hz if row.shape == "step" else row.nominal_hz
+    way = "change"
+    if pd.notna(row.extreme_hz - level_hz):
+        way = "fall" if row.extreme_hz < level_hz else "rise"
+    return f"Sudden {way}" if row.shape == "step" else f"Gradual {way}"
+
+
+def colour(row: Any) -> str:
+    return SHAPE_COLOURS.get(row.shape, "grey")
+
+
+def is_at_market_boundary(row: Any, grid: GridSettings) -> bool:
+    """Schedules step then, but so may a fault: it is said of a change, and never excuses one."""
+    past_s = row.start_time.timestamp() % grid.market_period_s
+    is_near = min(past_s, grid.market_period_s - past_s) <= SCHEDULED_WITHIN_S
+    return bool(is_near and row.is_own_grid and row.shape == "step")
+
+
+def megawatts(row: Any) -> str:
+    if pd.notna(row.mw):
+        return f"{number(row.mw, 0)} MW"
+    return "–" if pd.isna(row.estimated_mw) else f"≈ {number(row.estimated_mw, 0)} MW"
+
+
+def facts(row: Any) -> dict[str, str]:
+    """The figures that are known, for a card."""
+    found = {
+        "Change": millihertz(size_hz(row)),
+        "Extreme": hertz(row.extreme_hz),
+        "Steepest second": slope(row.rocof_1s_hz_per_s),
+        "Generation lost": megawatts(row),
+    }
+    if row.seconds_outside:
+        found["Outside the band"] = duration(row.seconds_outside)
+    if pd.notna(row.oscillation_hz):
+        found["Swings at"] = hertz(row.oscillation_hz, 2)
+    if pd.notna(row.damping_ratio):
+        found["Damping"] = f"{number(100 * row.damping_ratio, 1)}%"
+    return {name: value for name, value in found.items() if value != "–"}
+
+
+def site_class(view: Any) -> str:
+    """What a site's own event is called, and by whom."""
+    if pd.isna(view.label):
+        return "–"
+    by = "by a person" if view.labelled_by == "person" else f"{view.confidence:.0%} sure"
+    return f"{class_name(view.label)}, {by}"
+
+
+def with_classes(views: pd.DataFrame, classes: pd.DataFrame | None) -> pd.DataFrame:
+    """`disturbance_sites` with what `pmu_event_classes` calls each site's event."""
+    names = ["label", "labelled_by", "confidence"]
+    views = views.astype({"site": str})
+    if classes is None:
+        return views.assign(**dict.fromkeys(names))
+    classes = classes.astype({"site": str}).rename(columns={"start_time": "onset_time"})
+    return views.merge(classes[["site", "onset_time", *names]], how="left")
+
+
+def site_colours(sites: list[str]) -> dict[str | None, str]:
+    """Sites beyond the palette are grey, so that no colour stands for two."""
+    colours: dict[str | None, str] = dict.fromkeys(sites, "grey")
+    colours.update(zip(sites, PALETTE, strict=False))
+    return colours | {None: "ink" if sites else "blue"}
+
+
+def overlay(
+    traces: Traces, span_s: tuple[float, float], band: BandSettings | None, **options: Any
+) -> Chart:
+    """The traces in one chart, the first on top, with the limits that are in view."""
+    chart = Chart("Hz", x_span=span_s, **options)
+    colours = site_colours([site for site in traces if site is not None])
+    for site, trace in reversed(list(traces.items())):
+        draw = chart.faint_line if colours[site] == "grey" else chart.line
+        draw(*trace, colours[site])
+    chart.rule("grey", x=0)
+    if band:
+        for limit_hz in (band.statutory_low_hz, band.low_hz, band.high_hz, band.statutory_high_hz):
+            chart.rule("red", y=limit_hz)
+    return chart
+
+
+def from_level(trace: Trace) -> tuple[float, Trace]:
+    """The level before second 0, and the trace in millihertz from it, to compare any two events."""
+    seconds, frequency_hz = trace
+    known = pd.Series(frequency_hz)
+    level_hz = known[seconds < 0].median()
+    if pd.isna(level_hz):
+        level_hz = known.median()
+    return level_hz, (seconds, 1000 * (frequency_hz - level_hz))
+
+
+def shown_span(row: Any) -> tuple[float, float]:
+    """The seconds around the onset in which a disturbance of this shape is best seen."""
+    length_s = (row.end_time - row.start_time).total_seconds()
+    if row.site_count == 0:
+        context_s = 120 if row.shape == "drift" else 30
+        return -context_s, min(length_s, 7200) + max(60, context_s)
+    if row.shape == "step":
+        return -20, float(np.clip(length_s + 10, 60, 300))
+    return -5, min(length_s + 10, 60)
