@@ -1,0 +1,1 @@
+"""Oscillations over all sites: the lasting ones, ringdowns, their source, and the grid's modes."""

@@ -1,0 +1,119 @@
+"""Poles from the covariances of ambient data, by canonical variate analysis.
+
+The states are the combinations of the recent past that best predict the future. A pole is kept
+only if it is also there in the model whose every state stands above chance.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from grid_pipeline.arrays import Floats
+from grid_pipeline.signals.oscillations.channels import Phasors
+
+_MODES_HZ = (0.1, 2.0)
+_MAX_DAMPING_RATIO, _MAX_DAMPING_SD = 0.2, 0.02
+_MOST_CHANNELS = 8
+
+
+class Pole(NamedTuple):
+    frequency_hz: float
+    frequency_sd_hz: float
+    damping_ratio: float
+    damping_sd: float
+    shape: Phasors
+    """Each site's root-mean-square swing. The largest has phase 0."""
+
+
+def past_lags(sites: int) -> int:
+    """How many samples the past holds. Fewer sites need a longer one to tell modes apart."""
+    return int(np.clip(80 // sites, 16, 30))
+
+
+def lagged_sums(block: Floats, lags: int) -> Floats:
+    """Element [k, i, j] is the sum over time of site i at t + k times site j at t."""
+    sites, length = block.shape
+    padded = np.zeros((sites, length + lags))
+    padded[:, :length] = block
+    if sites == 1:
+        return np.correlate(padded[0], padded[0, :length])[:, None, None]
+    return np.stack([padded[:, k : k + length] @ padded[:, :length].T for k in range(lags + 1)])
+
+
+def identify(covariances: Floats, *, samples: float, rate_hz: int) -> list[Pole]:
+    """The modes in covariances at lags from 0 to twice the past's length, by frequency."""
+    lags = len(covariances) // 2
+    basis = _shared_directions(covariances)
+    squares, to_state, transition = _states(basis.T @ covariances @ basis, lags)
+    # The largest squared correlation that noise alone gives, with a fifth to spare.
+    chance = 1.2 * 4 * len(squares) / samples
+    least = np.count_nonzero(squares > chance)
+    if least < 2:
+        return []
+    # The states left out would blur neighbouring modes together and overstate their damping.
+    order = min(least * 3 // 2 + 2, len(squares))
+    to_state = to_state[:, :order]
+    transition = to_state.T @ transition @ to_state
+    factors, right = np.linalg.eig(transition)
+    left = np.linalg.pinv(right) if np.isrealobj(factors) else np.linalg.inv(right)
+    poles = np.log(factors + 1e-12j) * rate_hz
+    checks = np.log(np.linalg.eigvals(transition[:least, :least]) + 1e-12j) * rate_hz
+
+    power = np.square(np.abs(left)).sum(axis=1)
+    fresh = power * np.maximum(1 - np.abs(factors) ** 2, 0)
+    sampling = np.sqrt(fresh / samples / 2) * rate_hz / (np.abs(factors) + 1e-12)
+    distances = np.abs(poles[:, None] - checks)
+    nearest = distances.argmin(axis=1)
+    drift = poles - checks[nearest]
+    damping = -poles.real / np.abs(poles)
+    damping_sd = np.hypot(sampling, drift.real / 2) / np.abs(poles)
+    hz, hz_sd = poles.imag / (2 * np.pi), np.hypot(sampling, drift.imag / 2) / (2 * np.pi)
+    is_mode = (
+        (hz >= _MODES_HZ[0])
+        & (hz <= _MODES_HZ[1])
+        & (damping <= _MAX_DAMPING_RATIO)
+        & (damping_sd < np.minimum(_MAX_DAMPING_SD, damping / 3))
+        & (np.square(np.abs(left)) @ squares[:order] > chance * power)
+        & (distances.argmin(axis=0)[nearest] == np.arange(order))
+        & (np.abs(drift) < -0.75 * poles.real)
+    )
+    # What each site does next, given the state.
+    outputs = (covariances[1 : lags + 1] @ basis).swapaxes(0, 1).reshape(len(basis), -1) @ to_state
+    shapes = (outputs @ right * np.sqrt(2 * power)).T
+    shapes = (
+        shapes * np.exp(-1j * np.angle(shapes[np.arange(order), np.abs(shapes).argmax(1)]))[:, None]
+    )
+    kept = sorted(np.flatnonzero(is_mode), key=hz.__getitem__)
+    return [Pole(hz[k], hz_sd[k], damping[k], damping_sd[k], shapes[k]) for k in kept]
+
+
+def _states(covariances: Floats, lags: int) -> tuple[Floats, Floats, Floats]:
+    """The squared canonical correlations, largest first; the weights that make each state from
+    the past; and the covariance of the next past with this one."""
+    from scipy.linalg.lapack import dtrtri
+
+    size = lags * covariances.shape[1]
+    both_ways = np.concatenate([covariances[:0:-1].mT, covariances])
+
+    def blocks(shifts: np.ndarray) -> Floats:
+        return both_ways[len(covariances) - 1 + shifts].swapaxes(1, 2).reshape(size, size)
+
+    def whitener(shifts: np.ndarray) -> Floats:
+        ridge = 1e-9 * np.trace(covariances[0]) * np.eye(size)
+        return dtrtri(np.linalg.cholesky(blocks(shifts) + ridge), lower=True)[0]
+
+    rows, columns = np.ogrid[:lags, :lags]
+    past = whitener(columns - rows)
+    hankel = whitener(rows - columns) @ blocks(rows + columns + 1) @ past.T
+    squares, directions = np.linalg.eigh(hankel.T @ hankel)
+    return squares[::-1], past.T @ directions[:, ::-1], blocks(columns - rows + 1)
+
+
+def _shared_directions(covariances: Floats) -> Floats:
+    """The sites themselves or, of many, the combinations that swing most."""
+    sites = covariances.shape[1]
+    if sites <= _MOST_CHANNELS:
+        return np.eye(sites)
+    # A site's own noise is gone after a lag or two, and drift goes with the second difference.
+    curved = np.diff(covariances[1:], 2, axis=0)
+    return np.linalg.eigh((curved @ curved.mT).sum(axis=0))[1][:, -_MOST_CHANNELS:]
