@@ -32,7 +32,7 @@ class Beam:
     """How far from the track the noise was measured."""
     site_count: int
 
-    def seconds_for(self, amplitude: float, clarity: float) -> int:
+    def seconds_for(self, amplitude: float | np.floating, clarity: float) -> int:
         """How long to average for this amplitude to be `clarity` times the noise."""
         least = max(8, 3 / self.frequency_hz)
         return int(np.clip(self.noise * (clarity / (amplitude + 1e-12)) ** 2, least, _LONGEST_S))

@@ -5,16 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.fft import fft, next_fast_len
-from scipy.ndimage import maximum_filter1d
+from scipy.ndimage import maximum_filter1d, median_filter
 
-from grid_pipeline.arrays import Floats
+from grid_pipeline.arrays import Bools, Floats, Ints
 from grid_pipeline.signals.oscillations.beam import Beam, form_beam
 from grid_pipeline.signals.oscillations.channels import Channel, Phasors
 from grid_pipeline.signals.oscillations.lines import SAME_HZ, find_lines, tracks
-from grid_pipeline.signals.oscillations.waves import UNDAMPED, Wave
+from grid_pipeline.signals.oscillations.waves import UNDAMPED, Wave, refined
 
 BRIDGED_S = 300
 """An oscillation that is there on both sides of a gap this short went on through it."""
+_NEAR_EDGE_S = 300
 _SHORTEST_S, _FEWEST_CYCLES = 20, 6
 # The lightest damping of a mode whose ambient swings must not pass for an oscillation.
 _LIGHT_DAMPING = 0.01
@@ -83,8 +84,12 @@ def _extent(beam: Beam, track: np.ndarray) -> _Span | None:
     first, last = (times + reach).argmin(), (times - reach).argmax()
     start = _edge(beam, times[first], track[first], outwards=-1)
     stop = max(start, _edge(beam, times[last], track[last], outwards=1)) + 1
-    for _ in range(3):
-        start, stop = _extended(beam, start, stop)
+    for fitted_s in (len(beam.weights),) * 2 + (_NEAR_EDGE_S,) * 6:
+        before = start, stop
+        start -= _reach(beam, slice(start, min(stop, start + fitted_s)), outwards=-1)
+        stop += _reach(beam, slice(max(start, stop - fitted_s), stop), outwards=1)
+        if fitted_s == _NEAR_EDGE_S and (start, stop) == before:
+            break
     seconds = beam.seconds_for(np.median(track["amplitude_hz"]), clarity=12)
     return _Span(beam, start, stop, np.abs(beam.smoothed(seconds, slice(start, stop))))
 
@@ -104,9 +109,8 @@ def _edge(beam: Beam, centre: float, line: np.void, outwards: int) -> int:
         level = np.nan_to_num(amplitude[edge])
     while level > 0:
         ahead = amplitude[edge::outwards]
-        known = np.flatnonzero(~np.isnan(ahead))
-        is_over = (ahead[known] < level / 2) | (np.diff(known, prepend=0) > BRIDGED_S)
-        reached = int(np.argmax(np.append(is_over, True)))
+        known = _unbroken(~np.isnan(ahead))
+        reached = int(np.argmax(np.append(ahead[known] < level / 2, True)))
         edge += outwards * int(known[max(0, reached - 1)])
         inside = amplitude[edge::-outwards][: seconds + (60 if outwards > 0 else 10)]
         level, before = np.nanmax(inside), level
@@ -117,17 +121,23 @@ def _edge(beam: Beam, centre: float, line: np.void, outwards: int) -> int:
     return edge
 
 
-def _extended(beam: Beam, start: int, stop: int) -> tuple[int, int]:
-    """As far out as the span's own tone goes on in phase, where noise hides its envelope."""
-    size, tone = _best_tone(beam, slice(start, stop))
+def _reach(beam: Beam, span: slice, outwards: int) -> int:
+    """How much further the span's own tone goes on in phase, where noise hides its envelope."""
+    size, tone = _best_tone(beam, span)
+    if size**2 * beam.weights[span].sum() < 30 * beam.noise:
+        return 0
     in_phase = (beam.phasors * beam.carrier * tone.conj()).real
-    gains = (np.clip(in_phase, -2 * size, 4 * size) - size / 2) * beam.weights
-    reaches = []
-    for outwards in (slice(start, None, -1), slice(stop - 1, None)):
-        known = np.flatnonzero(beam.weights[outwards])
-        known = known[: np.argmax(np.append(np.diff(known, prepend=0) > BRIDGED_S, True))]
-        reaches.append(int(known[np.cumsum(gains[outwards][known]).argmax()]) if len(known) else 0)
-    return start - reaches[0], stop + reaches[1]
+    limit = max(2 * size, 5 * np.std(np.diff(in_phase[span], prepend=size)))
+    ahead = slice(span.start if outwards < 0 else span.stop - 1, None, outwards)
+    known = _unbroken(beam.weights[ahead] > 0)
+    gains = np.clip(in_phase[ahead][known] - size / 2, -limit, limit)
+    return int(known[np.cumsum(gains).argmax()]) if len(known) else 0
+
+
+def _unbroken(is_known: Bools) -> Ints:
+    """The known seconds, up to the first gap that is too long to bridge."""
+    known = np.flatnonzero(is_known)
+    return known[: np.argmax(np.append(np.diff(known, prepend=0) > BRIDGED_S, True))]
 
 
 def _best_tone(beam: Beam, span: slice) -> tuple[float, Phasors]:
@@ -150,7 +160,7 @@ def _is_ambient(span: _Span) -> bool:
     too sharp a line for the flanks that such a mode would have.
     """
     beam, length = span.beam, np.count_nonzero(~np.isnan(span.amplitude))
-    power = np.nanmedian(span.amplitude) ** 2
+    power = float(np.nanmedian(span.amplitude)) ** 2
     # Each site that was free to fit the track raises what chance alone reaches.
     chance = 22 + 3 * beam.site_count
     if power * length < chance * beam.noise or length < _SHORTEST_S / 2:
@@ -192,26 +202,27 @@ def _describe(span: _Span) -> Wave | None:
     seconds = beam.seconds_for(np.nanmedian(span.amplitude), clarity=30)
     phasors = np.nan_to_num(beam.smoothed(seconds, span.seconds))
     turning = phasors * beam.carrier[span.seconds]
-    turn = np.vdot(turning[:-1], turning[1:]) * np.exp(-2j * np.pi * beam.frequency_hz)
-    frequency_hz = beam.frequency_hz + np.angle(turn) / (2 * np.pi)
-    peak = int(np.nanargmax(span.amplitude))
+    frequency_hz = refined(beam.frequency_hz, turning)
+    # A median keeps a disturbance that falls within the oscillation from being taken for its peak.
+    usual = median_filter(np.abs(phasors), 2 * min(length // 8, 45) + 1, mode="nearest")
+    peak = int(usual.argmax())
 
     kind, growth_per_s = "sustained", np.nan
     if (decay_per_s := _decay(span)) > UNDAMPED * 2 * np.pi * frequency_hz:
         kind, growth_per_s = "ringdown", -decay_per_s
     elif length < max(_SHORTEST_S, _FEWEST_CYCLES / frequency_hz):
         return None
-    elif (rise_per_s := _growth(span.amplitude)) > 0:
+    elif (rise_per_s := _growth(span.amplitude, beam.noise)) > 0:
         kind, growth_per_s = "growing", rise_per_s
     return Wave(
         start_s=beam.first_s + span.start,
         stop_s=beam.first_s + span.stop,
         peak_s=beam.first_s + span.start + peak,
         kind=kind,
-        frequency_hz=float(frequency_hz),
+        frequency_hz=frequency_hz,
         damping_ratio=float(-growth_per_s / np.hypot(growth_per_s, 2 * np.pi * frequency_hz)),
-        amplitude_hz=float(span.amplitude[peak]),
-        course=turning / (np.abs(turning).max() + 1e-30),
+        amplitude_hz=float(usual[peak]),
+        course=turning / np.maximum(np.abs(turning), usual[peak] + 1e-30),
     )
 
 
@@ -228,11 +239,13 @@ def _decay(span: _Span) -> float:
     return float(rates[fits.argmax()]) if fits.max() > level_fit else 0.0
 
 
-def _growth(amplitude: Floats) -> float:
+def _growth(amplitude: Floats, noise: float) -> float:
     """The rate of a steady rise that is more than a source's first moments. Else 0."""
     rise = int(np.argmax(amplitude >= 0.9 * np.nanmax(amplitude))) + 1
     time = np.flatnonzero(amplitude[:rise] > 0)
     if len(time) < _SHORTEST_S or rise < min(300, len(amplitude) / 3):
+        return 0.0
+    if np.ptp(amplitude[time]) ** 2 * min(rise / 3, 240) < 50 * noise:
         return 0.0
     logs = np.log(amplitude[time])
     slope = np.polyfit(time, logs, 1)[0]

@@ -141,9 +141,8 @@ def _combined(
     """
     order = np.lexsort((-excess, frames))
     order = order[np.sort(np.unique((frames * 10**4 + bins)[order], return_index=True)[1])]
-    order = order[
-        np.arange(len(order)) - np.searchsorted(*[frames[order]] * 2) < _DOUBTS_PER_WINDOW
-    ]
+    ranks = np.arange(len(order)) - np.searchsorted(frames[order], frames[order])
+    order = order[ranks < _DOUBTS_PER_WINDOW]
     lines, frames, bins = lines[order], frames[order], bins[order]
 
     peaks = np.stack([site[frames, bins] for site in spectra], axis=1)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from grid_pipeline.arrays import Floats
+from grid_pipeline.arrays import Bools, Floats
 from grid_pipeline.constants import PMU_RATE_HZ
 from grid_pipeline.signals.oscillations.subspace import Pole, identify, lagged_sums, past_lags
 
@@ -15,6 +15,8 @@ BLOCK_S = 1200
 _SHORTEST_S = 540
 _RATE_HZ = PMU_RATE_HZ // 2
 _BLOCK = BLOCK_S * _RATE_HZ
+_FULL = 0.85
+"""A site takes part if it has this share of what the fullest site has."""
 _CELL = 5 * _RATE_HZ
 
 
@@ -33,30 +35,38 @@ class Forcing(NamedTuple):
     frequency_hz: float
 
 
-def ambient(trace: Floats) -> tuple[Floats, np.ndarray]:
-    """A 10 Hz trace at 5 Hz with no drift, gaps or disturbances, and which 5 s cells are good."""
+def _ambient(traces: Sequence[Floats], skipped: Sequence[Forcing]) -> tuple[Floats, Bools]:
+    """Each site's blocks at 5 Hz without drift, gaps or disturbances, and their good cells."""
     from scipy.signal import lfilter
 
-    pairs = trace[0::2] + trace[1::2]
-    steps = (
-        np.diff(pairs, prepend=np.nan).astype(np.float32).reshape(-1, _BLOCK // _CELL, _CELL) / 2
-    )
-    power = np.einsum("...i,...i", steps, steps)
-    ranked = np.sort(power)
-    known = np.count_nonzero(~np.isnan(power), axis=1)
-    usual = ranked[np.arange(len(power)), np.maximum(known * 3 // 4 - 1, 0)]
-    is_good = power <= 10 * usual[:, None]
-    is_good &= usual[:, None] > 0
-    steps[~is_good] = 0
-    # Summing the steps again with a leak is a high-pass filter that a gap does not upset.
-    return lfilter(np.float32([1]), np.float32([1, -0.95]), steps.ravel()), is_good.ravel()
+    steps = np.full((len(traces), len(traces[0]) // 2), np.nan, np.float32)
+    for row, trace in zip(steps, traces, strict=True):
+        row[1:] = np.diff(trace[0::2] + trace[1::2]) / 2
+        for forcing in skipped:
+            row[int(forcing.start_s * _RATE_HZ) : int((forcing.stop_s + 30) * _RATE_HZ)] = np.nan
+    cells = steps.reshape(len(traces), -1, _BLOCK // _CELL, _CELL)
+    power = np.einsum("...i,...i", cells, cells)
+    known = np.count_nonzero(~np.isnan(power), axis=2, keepdims=True)
+    usual = np.take_along_axis(np.sort(power), np.maximum(known * 3 // 4 - 1, 0), axis=2)
+    is_good = (power <= 10 * usual) & (usual > 0)
+    # A hole at one site alone looks like a mode of its own, so all share it where they can.
+    counts = is_good.sum(axis=2, keepdims=True)
+    is_shared = (is_good | (counts < _FULL * counts.max(axis=0))).all(axis=0)
+    is_good &= is_shared | (is_shared.sum(axis=1, keepdims=True) < 0.6 * counts.max(axis=0))
+    cells[~is_good] = 0
+    for row in steps:
+        # Summing the steps again with a leak is a high-pass filter that a gap does not upset.
+        row[:] = lfilter([1], [1, -0.95], row)
+    return steps.reshape(len(traces), -1, _BLOCK), is_good
 
 
 def find_modes(traces: Sequence[Floats], forcings: Sequence[Forcing] = ()) -> Iterator[Mode]:
-    """The modes of each two neighbouring blocks. The traces are whole blocks at 10 Hz."""
-    swings, is_good = map(np.stack, zip(*map(ambient, traces), strict=True))
-    swings = swings.reshape(len(traces), -1, _BLOCK)
-    is_good = is_good.reshape(len(traces), -1, _BLOCK // _CELL)
+    """The modes of each two neighbouring blocks. The traces are whole blocks at 10 Hz.
+
+    The time of a short forcing is left out. During a long one, only the modes beside it are.
+    """
+    long = [one for one in forcings if one.stop_s - one.start_s > 1.25 * BLOCK_S]
+    swings, is_good = _ambient(traces, [one for one in forcings if one not in long])
     counts = is_good.sum(axis=2) * _CELL
     has_data = np.pad(counts.any(axis=0), (0, 2))
     lags = past_lags(len(traces))
@@ -73,10 +83,10 @@ def find_modes(traces: Sequence[Floats], forcings: Sequence[Forcing] = ()) -> It
         count = counts[:, both].sum(axis=1)
         if count.max() < _SHORTEST_S * _RATE_HZ:
             continue
-        sites = np.flatnonzero(count >= 0.85 * count.max())
+        sites = np.flatnonzero(count >= _FULL * count.max())
         cells = np.flatnonzero(is_good[sites, both].any(axis=0))
         start_s, stop_s = block * BLOCK_S + np.array([cells[0], cells[-1] + 1]) * _CELL / _RATE_HZ
-        forced = [f.frequency_hz for f in forcings if f.start_s < stop_s and f.stop_s > start_s]
+        forced = [f.frequency_hz for f in long if f.start_s < stop_s and f.stop_s > start_s]
         samples = count[sites].mean()
         covariances = (sums(block) + sums(block + 1))[:, sites[:, None], sites] / samples
         window = swings[sites, both].reshape(len(sites), -1)

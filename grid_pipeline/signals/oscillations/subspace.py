@@ -47,7 +47,7 @@ def identify(covariances: Floats, *, samples: float, rate_hz: int) -> list[Pole]
     squares, to_state, transition = _states(basis.T @ covariances @ basis, lags)
     # The largest squared correlation that noise alone gives, with a fifth to spare.
     chance = 1.2 * 4 * len(squares) / samples
-    least = np.count_nonzero(squares > chance)
+    least = int(np.count_nonzero(squares > chance))
     if least < 2:
         return []
     # The states left out would blur neighbouring modes together and overstate their damping.

@@ -13,6 +13,12 @@ _MEASURED_S = 1200
 _SHIFTS = np.r_[-8:-2, 3:9]
 
 
+def refined(frequency_hz: float, course: Phasors) -> float:
+    """The frequency near this one at which phasors a second apart turn."""
+    turn = np.vdot(course[:-1], course[1:]) * np.exp(-2j * np.pi * frequency_hz)
+    return float(frequency_hz + np.angle(turn + 1e-30) / (2 * np.pi))
+
+
 @dataclass(frozen=True)
 class Wave:
     """Times are seconds from the channels' start."""
@@ -32,6 +38,11 @@ class Wave:
         """How much of the other's time this one covers."""
         overlap = min(self.stop_s, other.stop_s) - max(self.start_s, other.start_s)
         return overlap / (other.stop_s - other.start_s)
+
+    def frequency_at(self, time_s: float) -> float:
+        """The frequency over the minutes around this time, since it may wander."""
+        middle = int(np.clip(time_s - self.start_s, 0, len(self.course)))
+        return refined(self.frequency_hz, self.course[max(0, middle - 300) : middle + 300])
 
     @property
     def measured(self) -> slice:
