@@ -23,7 +23,7 @@ def stored(outcomes, name):
 @pytest.mark.parametrize(("length", "disturbed"), [(600, 0), (600, 1), (600, 5), (9000, 1)])
 def test_too_few_disturbances_give_reasons_and_a_report(lake, tmp_path, length, disturbed):
     values = wander(length)
-    values[30 : 60 * disturbed : 60] = 49.79
+    values[30 : 60 * disturbed : 60] = values[31 : 60 * disturbed : 60] = 49.79
     land(lake, tmp_path, values)
     outcomes = make(lake, *EVERYTHING)
     scores = read(lake, "classifier_scores")
