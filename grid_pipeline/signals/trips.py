@@ -1,10 +1,13 @@
-"""Trips in a 1 Hz series: the default screen's events that are both sudden and lasting."""
+"""Trips in a 1 Hz series: changes that are both sudden and lasting."""
 
 import numpy as np
 
-from grid_pipeline.arrays import Floats
+from grid_pipeline.arrays import Floats, Ints
 from grid_pipeline.settings.screen import ScreenSettings, TripSettings
+from grid_pipeline.signals.disturbance_measures import BEFORE_S, SETTLED_S, window_mean
 from grid_pipeline.signals.events import Events, find_events
+from grid_pipeline.signals.onsets import find_onsets
+from grid_pipeline.signals.runs import find_runs
 
 _SUDDEN_S = 10
 # A step filter sees about half of a change that takes ten seconds.
@@ -21,7 +24,30 @@ def find_trips(frequency_hz: Floats, *, settings: TripSettings | None = None) ->
     screen = ScreenSettings(min_size_hz=_FLOOR_SHARE * min_size_hz, routine_rise=1)
     events = find_events(frequency_hz, rate_hz=1, settings=screen)
     is_trip = np.array([_is_trip(frequency_hz, at, min_size_hz) for at in events.onset], dtype=bool)
-    return Events(*(column[is_trip] for column in events))
+    trips = Events(*(column[is_trip] for column in events))
+    cliffs = _find_cliffs(frequency_hz, min_size_hz)
+    is_known = (cliffs[:, None] > trips.onset - 2 * _SUDDEN_S) & (cliffs[:, None] < trips.stop + 60)
+    cliffs = cliffs[~is_known.any(axis=1)]
+    order = np.argsort(np.append(trips.onset, cliffs))
+    added = (cliffs, cliffs + 2 * _SUDDEN_S, np.full(len(cliffs), np.nan))
+    return Events(*(np.append(*pair)[order] for pair in zip(trips, added, strict=True)))
+
+
+def _find_cliffs(frequency_hz: Floats, min_size_hz: float) -> Ints:
+    """Onsets of sudden changes whose whole size is still there 20 to 52 s later.
+
+    The screen misses these where frequency is restless, since it sets each against the ambient.
+    """
+    move_hz = frequency_hz[_SUDDEN_S:] - frequency_hz[:-_SUDDEN_S]
+    is_cliff = np.zeros(len(frequency_hz), bool)
+    for onset in 1 + np.flatnonzero(np.abs(move_hz) >= min_size_hz):
+        if _is_trip(frequency_hz, onset, min_size_hz):
+            before_hz = window_mean(frequency_hz, onset - BEFORE_S, onset)
+            settled_hz = window_mean(frequency_hz, onset + SETTLED_S[0], onset + SETTLED_S[1])
+            is_cliff[onset] = np.sign(move_hz[onset - 1]) * (settled_hz - before_hz) >= min_size_hz
+    firsts, stops = find_runs(is_cliff, join_within=2 * _SUDDEN_S)
+    steps = np.diff(frequency_hz, prepend=np.nan)
+    return np.clip(find_onsets(steps, stops, rate_hz=1), firsts, stops - 1)
 
 
 def _is_trip(frequency_hz: Floats, onset: int, min_size_hz: float) -> bool:

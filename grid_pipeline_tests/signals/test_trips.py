@@ -45,3 +45,12 @@ def test_the_real_weeks_larger_trips_keep_their_times_in_steps_of_ten_millihertz
     coarse = find_trips(week_hz.round(2)).onset
     assert len(larger) > 10
     assert np.abs(larger[:, None] - coarse).min(axis=1).max() <= 3
+
+
+def test_the_continental_days_cliffs_are_found_although_its_ambient_is_restless(real_data):
+    day = pd.read_csv(real_data / "other-grids/continental-2022-09-17.csv.gz", parse_dates=["time"])
+    onsets = find_trips(day.Hz.to_numpy(), settings=TripSettings(min_size_hz=0.025)).onset
+    minutes = set(day.time[onsets].dt.round("min").dt.strftime("%H:%M"))
+    # The day's three largest changes in 20 s, each at a market boundary.
+    assert {"20:00", "20:30", "23:30"} <= minutes
+    assert len(onsets) < 24
