@@ -14,7 +14,7 @@ from grid_pipeline.orchestration import running
 from grid_pipeline.settings.grid import NesoClockSettings
 from grid_pipeline.sources.adding import Adder
 from grid_pipeline.sources.options import ReadOptions
-from grid_pipeline.sources.reader import Reader
+from grid_pipeline.sources.reading.reader import Reader
 from grid_pipeline.steps.graph import with_inputs
 
 

@@ -21,6 +21,11 @@ SOURCES = ("neso", "pmu", "labels", "images")
 @click.option("--time-column", help="The name of the time column.")
 @click.option("--frequency-column", help="The name of the frequency column.")
 @click.option("--site-column", help="The name of the site column.")
+@click.option(
+    "--channel",
+    multiple=True,
+    help="CHANNEL=COLUMN, such as active_mw=Line1.P, or status= for none. May be repeated.",
+)
 @click.option("--unit", help="hz (the default), mhz, hz-deviation or mhz-deviation.")
 @click.option("--nominal", type=int, help="50 or 60: what a deviation is from.")
 @click.option(

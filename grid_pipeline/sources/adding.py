@@ -9,7 +9,7 @@ from typing import Any
 
 from grid_pipeline.errors import GridError
 from grid_pipeline.lake.layout import Lake
-from grid_pipeline.sources.clocks import show
+from grid_pipeline.sources.batches import show
 from grid_pipeline.sources.landing import (
     COPY_PREFIX,
     SIDECAR,

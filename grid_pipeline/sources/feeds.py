@@ -15,12 +15,11 @@ from grid_pipeline.lake.layout import Lake, digest_of
 from grid_pipeline.lake.months import month_bounds, shift_month
 from grid_pipeline.lake.step import STEPS, Feed
 from grid_pipeline.lake.stored import Part
-from grid_pipeline.sources.clocks import micros
+from grid_pipeline.sources.batches import Batch, micros
 from grid_pipeline.sources.landing import landed
 from grid_pipeline.sources.merging import by_precedence, merge
 from grid_pipeline.sources.options import Source
 from grid_pipeline.sources.parsed import MARGINS, Parsed, parse_all
-from grid_pipeline.sources.placing import Batch
 
 REMEDIES = {
     "neso": "Land a file with `grid-pipeline add neso FILE`, or download a month with "

@@ -1,6 +1,8 @@
 """What one file may hold. Anything larger is refused."""
 
 UNPACKED_BYTES = {"neso": 16 << 30, "pmu": 256 << 30, "labels": 64 << 20}
+WHOLE_BYTES = 1 << 30
+"""A workbook or a COMTRADE record is held in memory."""
 PACKING_RATIO = 200
 """Recordings pack about tenfold."""
 FREELY_UNPACKED_BYTES = 8 << 20

@@ -8,8 +8,8 @@ import pyarrow.parquet as pq
 
 from grid_pipeline.arrays import Bools, Ints
 from grid_pipeline.lake.stored import between, read_shared_group
+from grid_pipeline.sources.batches import Batch, join, pick
 from grid_pipeline.sources.parsed import Parsed
-from grid_pipeline.sources.placing import Batch, join, pick
 
 COVERED_US = 150_000
 """Between two rows this close, another file's rows overlap even if their stamps differ."""

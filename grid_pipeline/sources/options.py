@@ -1,6 +1,7 @@
-"""What a user can tell the reader that a file does not say."""
+"""The kinds of file, and what a user can tell the reader that a file does not say."""
 
-from datetime import UTC, datetime
+from dataclasses import dataclass
+from datetime import datetime
 from typing import Any, Literal, get_args
 from zoneinfo import ZoneInfo
 
@@ -11,6 +12,24 @@ from grid_pipeline.errors import GridError
 Source = Literal["neso", "pmu", "labels", "images"]
 SOURCES: tuple[Source, ...] = get_args(Source)
 Unit = Literal["hz", "mhz", "hz-deviation", "mhz-deviation"]
+CHANNELS = ("status", "voltage", "angle", "current", "current_angle", "active_mw", "reactive_mvar")
+
+
+@dataclass(frozen=True)
+class Series:
+    """What a kind of file holds. `steps_s` bounds the time between its rows, if they are steady."""
+
+    channels: tuple[str, ...]
+    has_sites: bool
+    steps_s: tuple[float, float] | None = None
+    rate: str = ""
+
+
+SERIES = {
+    "neso": Series(("frequency_hz", *CHANNELS[:2]), False, (0.9, 15.5), "a row in 1 to 15 s"),
+    "pmu": Series(("frequency_hz", *CHANNELS), True, (1 / 260, 0.11), "10 to 240 rows a second"),
+    "labels": Series(("label", "note", "mw"), True),
+}
 
 
 class Unreadable(GridError):
@@ -19,6 +38,10 @@ class Unreadable(GridError):
     def __init__(self, cause: str, line: int | None = None) -> None:
         super().__init__(cause)
         self.line = line
+
+
+class Stray(Unreadable):
+    """A file with no table of readings. In a folder or archive it is skipped."""
 
 
 class ReadOptions(BaseModel):
@@ -33,6 +56,7 @@ class ReadOptions(BaseModel):
     time_column: str | None = None
     frequency_column: str | None = None
     site_column: str | None = None
+    channel: tuple[str, ...] | None = None
     unit: Unit | None = None
     nominal: Literal[50, 60] | None = None
     rate: int | None = Field(None, ge=1, le=240)
@@ -47,6 +71,13 @@ class ReadOptions(BaseModel):
                 f"{name!r} is not a time zone such as Europe/Helsinki or UTC"
             ) from None
 
+    @field_validator("channel")
+    @classmethod
+    def _are_channels(cls, given: tuple[str, ...] | None) -> tuple[str, ...] | None:
+        if any(each.partition("=")[0] not in CHANNELS for each in given or ()):
+            raise ValueError(f"give CHANNEL=COLUMN, where CHANNEL is one of {', '.join(CHANNELS)}")
+        return given or None
+
     @classmethod
     def checked(cls, values: dict[str, Any]) -> "ReadOptions":
         try:
@@ -55,10 +86,3 @@ class ReadOptions(BaseModel):
             fault = error.errors()[0]
             option = "-".join(map(str, fault["loc"])).replace("_", "-")
             raise GridError(f"--{option}: {fault['msg'].removeprefix('Value error, ')}.") from None
-
-    @property
-    def start_us(self) -> int | None:
-        if self.start is None:
-            return None
-        zone = self.start.tzinfo or (ZoneInfo(self.timezone) if self.timezone else UTC)
-        return round(self.start.replace(tzinfo=zone).timestamp() * 1e6)

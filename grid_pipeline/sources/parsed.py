@@ -15,7 +15,7 @@ import pyarrow as pa
 import xxhash
 from tqdm import tqdm
 
-from grid_pipeline.constants import DAY
+from grid_pipeline.constants import DAY, LABELS
 from grid_pipeline.errors import GridError
 from grid_pipeline.lake.code_version import code_version
 from grid_pipeline.lake.files import ROW_GROUP, Notes, Recipe, Stamp, read_stamp, write_parquet
@@ -24,11 +24,10 @@ from grid_pipeline.lake.months import month_bounds, month_of, month_range
 from grid_pipeline.lake.schema import FLOAT, TIME, Column, Table
 from grid_pipeline.settings.grid import NesoClockSettings
 from grid_pipeline.sources import limits
-from grid_pipeline.sources.clocks import micros
+from grid_pipeline.sources.batches import Batch, micros, pick
 from grid_pipeline.sources.landing import Landed, landed
 from grid_pipeline.sources.options import Source
-from grid_pipeline.sources.placing import Batch, pick
-from grid_pipeline.sources.reader import Reader
+from grid_pipeline.sources.reading.reader import Reader
 
 MARGINS: dict[Source, np.timedelta64] = {
     "neso": np.timedelta64(3, "h"),
@@ -150,7 +149,12 @@ def _claimed_months(lake: Lake, file: Landed) -> list[str]:
 def _rows(lake: Lake, file: Landed, table: Table, notes: Notes) -> Iterator[pa.Table]:
     reader, index, groups = reader_for(lake, file), _Index(file.source), []
     for site, batch in reader.batches():
-        del batch["line"]
+        if "label" in batch:
+            batch = pick(batch, np.isin(batch["label"], LABELS))
+            batch["label"] = np.array([float(LABELS.index(label)) for label in batch["label"]])
+        batch = {name: batch[name] for name in table.schema.names if name in batch}
+        if not len(batch["time"]):
+            continue
         index.add(site, batch)
         for start in range(0, len(batch["time"]), ROW_GROUP):
             rows = {name: values[start : start + ROW_GROUP] for name, values in batch.items()}

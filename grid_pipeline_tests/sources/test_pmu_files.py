@@ -58,14 +58,15 @@ def test_a_wide_file_gives_a_site_for_each_column(tmp_path):
     assert sites["ES_Malaga"].frequency_hz.tolist() == wide.iloc[:, 1].dropna().tolist()
 
 
-def test_fnet_text_counts_tenths_from_one(tmp_path):
+def test_fnet_text_counts_tenths_from_one_to_the_next_second(tmp_path):
     lines = [
         f" 620  62022  9000{i // 10} {i % 10 + 1}  59.9  60.00{i % 7} 120.1 1.5" for i in range(40)
     ]
     (tmp_path / "unit.txt").write_text("\n".join(lines))
     rows = read_file(tmp_path / "unit.txt", "pmu")
     assert (
-        rows.time.tolist() == pd.date_range("2022-06-20 09:00", periods=40, freq="100ms").tolist()
+        rows.time.tolist()
+        == pd.date_range("2022-06-20 09:00:00.1", periods=40, freq="100ms").tolist()
     )
     assert (rows.site[1], rows.frequency_hz[1]) == ("620", 60.001)
 

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from grid_pipeline.sources import cells
+from grid_pipeline.sources.reading import tables
 from grid_pipeline_tests.support import read_file, wander
 
 RATES = {"neso": "1s", "pmu": "100ms", "labels": "97s"}
@@ -99,7 +99,7 @@ def assert_reads_as(path, source, rows, **options):
     assert found.time.tolist() == rows[time_name(rows)].tolist()
     assert set(found.site) == {"" if source == "neso" else "A"}
     if source == "labels":
-        assert set(found.label) == {3}
+        assert set(found.label) == {"rise_fall"}
     else:
         assert found.frequency_hz.tolist() == rows.iloc[:, -1].tolist()
     assert found.attrs["rejected"] == []
@@ -128,7 +128,7 @@ def test_rows_and_line_numbers_do_not_depend_on_where_blocks_end(tmp_path_factor
     lines[bad + 1] = "not,a,row"
     path.write_bytes(end.join(lines).encode())
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(cells, "BLOCK_BYTES", block)
+        patch.setattr(tables, "BLOCK_BYTES", block)
         found = read_file(path, "neso")
     assert found.frequency_hz.tolist() == rows.f.drop(bad).tolist()
     assert found.attrs["rejected"] == [f"blocks.csv, line {bad + 2}"]

@@ -1,0 +1,1 @@
+"""From the bytes of a file to the rows of each site. `reader.Reader` is the way in."""

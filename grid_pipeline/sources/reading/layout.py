@@ -1,0 +1,273 @@
+"""Finding a table's header, and its time, site and frequency columns: by name, or by content."""
+
+import re
+from dataclasses import dataclass
+from itertools import takewhile, zip_longest
+
+import numpy as np
+import pyarrow as pa
+
+from grid_pipeline.arrays import Floats
+from grid_pipeline.sources import limits
+from grid_pipeline.sources.options import SERIES, ReadOptions, Source, Stray, Unreadable
+from grid_pipeline.sources.reading import columns
+from grid_pipeline.sources.reading.columns import Site, frequency_name, squeeze, unit_of, words
+from grid_pipeline.sources.reading.exporters import EXPORTERS, UNKNOWN, Exporter
+from grid_pipeline.sources.reading.timestamps import time_shape
+from grid_pipeline.sources.reading.values import live_hertz, to_numbers
+
+ZONE = r"(?:utc|gmt|z|local)?"
+STAMP = rf"dtm|soc|{ZONE}(?:datetime|timestamp|dateandtime|starttime|epoch|unixtime|unix|ts){ZONE}"
+CLOCK = rf"{ZONE}(?:time|t|seconds|secs?){ZONE}(?:s|ms|secs?|seconds)?"
+FRACTION = r"tenth|ms|msec|milliseconds?|frac(?:tion)?(?:of)?(?:sec|second)?"
+SITE = (
+    r"(?:site|(?:sub)?station)(?:id|name|code)?",
+    r"(?:pmu|fdr|device|terminal|location|sensor)(?:id|name|code)?|(?:term|unit)id",
+    r"id|idcode|name",
+)
+LABELS = {"label": "label|class|eventtype", "note": "notes?|comments?", "mw": "(size|lost)?mw"}
+Rows = list[list[str]]
+
+
+@dataclass
+class Header:
+    """The cells of a file's first rows by column, and where they begin."""
+
+    names: list[str]
+    sample: Rows
+    delimiter: str = ""
+    lines_above: int = 0
+
+
+class Layout:
+    """Which column is what. `options` are the user's, over the exporter's."""
+
+    def __init__(self, header: Header, source: Source, options: ReadOptions) -> None:
+        self.names, self.sample, self.remarks = header.names, header.sample, list[str]()
+        if len(self.names) > limits.COLUMNS:
+            raise Unreadable(
+                f"it has {len(self.names):,} columns, and the limit is {limits.COLUMNS:,}"
+            )
+        self.series, self.exporter = SERIES[source], _exporter(",".join(self.names), source)
+        told = options.model_dump(exclude_none=True)
+        self.options = ReadOptions.model_validate(self.exporter.options | told)
+        self.time = self._find_time()
+        self.fraction = _find(self.names, FRACTION)
+        self.time_base = self._time_base() if self.fraction else 1
+        self.site = self._told(options.site_column, "site") or _find(self.names, *SITE)
+        if self.site and not options.site_column and self._counts_rows(self.site[0]):
+            self.site = []
+        self.sites = [Site()]
+        if not self.series.steps_s:
+            named = {name: _find(self.names, pattern) for name, pattern in LABELS.items()}
+            self.sites[0].columns = {name: found[0] for name, found in named.items() if found}
+        else:
+            self._find_sites(self.series.channels)
+        if unused := [name for name in map(self.show, self._free()) if name]:
+            self.remarks.append(f"these columns are not used: {', '.join(unused)}")
+
+    @property
+    def used(self) -> list[int]:
+        values = [index for site in self.sites for index in site.columns.values()]
+        return sorted({*self.time, *self.fraction, *self.site, *values})
+
+    def show(self, index: int) -> str:
+        """A column's name, or its number if it has only values."""
+        name = self.names[index].split(" | ")[0]
+        return name or (f"column {index + 1}" if any(self.sample[index]) else "")
+
+    def numbers(self, index: int) -> Floats:
+        return to_numbers(pa.array(self.sample[index], pa.string()))[0]
+
+    def _free(self) -> list[int]:
+        return sorted(set(range(len(self.names))) - set(self.used))
+
+    def _told(self, name: str | None, what: str) -> list[int]:
+        """The column that an option names or numbers."""
+        if not name:
+            return []
+        found = [i for i, each in enumerate(self.names) if each == name][:1]
+        found = found or _find(self.names, re.escape(squeeze(name)))
+        if not found and name.isdecimal() and 0 < int(name) <= len(self.names):
+            return [int(name) - 1]
+        if not found:
+            raise Stray(f"it has no {what} column {name!r}, only {self._list(self.names)}", 1)
+        return found
+
+    def _list(self, among: list[int] | list[str]) -> str:
+        return ", ".join(repr(self.show(e) if isinstance(e, int) else e) for e in among[:12])[:400]
+
+    def _only(self, found: list[int], what: str, holding: str) -> list[int]:
+        """The general rule: the one column that holds such values is taken for them."""
+        remedy = f"Give --{what}-column, with a name or a number"
+        if not found:
+            cause = f"no header names a {what} column, and none of {self._list(self.names)} holds"
+            raise Stray(f"{cause} {holding}. {remedy}", 1)
+        if len(found) > 1:
+            fault = Unreadable if any(map(self._is_near, range(len(self.names)))) else Stray
+            raise fault(f"{self._list(found)} all hold {holding}. {remedy}", 1)
+        self.remarks.append(f"{self._list(found)} is taken for the {what}")
+        return found
+
+    def _find_time(self) -> list[int]:
+        named = self._told(self.options.time_column, "time") or _time_names(self.names)
+        if named and not self.options.time_column:
+            twins = [i for i, name in enumerate(self.names) if name == self.names[named[-1]]]
+            if any(self.sample[twin] != self.sample[named[-1]] for twin in twins):
+                self._only(twins, "time", "times")
+        shapes = {time_shape(self.sample[index]): index for index in named}
+        if "stamp" in shapes:
+            return [shapes["stamp"]]
+        if len(named) == 2 or (named and not shapes.keys() & {"date", "clock"}):
+            return named
+        every = [time_shape(cells) for cells in self.sample]
+        if every.count("date") == every.count("clock") == 1 and "stamp" not in every:
+            pair = [every.index("date"), every.index("clock")]
+            self.remarks.append(f"{self._list(pair)} are taken for the time")
+            return pair
+        stamps = [index for index, shape in enumerate(every) if shape == "stamp"]
+        return named or self._only(stamps, "time", "times")
+
+    def _time_base(self) -> float:
+        """How many of the fraction column's units make a second. FRACSEC's are not stated."""
+        name, parts = self.names[self.fraction[0]].lower(), self.numbers(self.fraction[0]) % 2**24
+        parts = np.unique(parts[parts >= 0])
+        if not name.startswith("frac"):
+            base = 10 if name == "tenth" else 1000
+            self.fraction = self.fraction if parts.max(initial=0) <= base else []
+            return base
+        if len(parts) < 2 or len(set(self.sample[self.time[-1]])) < 2:
+            return 1e6
+        whole = parts[-1] + np.median(np.diff(parts))
+        return min(
+            (1, 1e3, 1e5, 1e6, 2**20, 1e7, 2**24), key=lambda base: abs(np.log(whole / base))
+        )
+
+    def _find_frequencies(self) -> list[int]:
+        if told := self.options.frequency_column:
+            parts = [told] if told in self.names else told.split(",")
+            return [index for part in parts for index in self._told(part.strip(), "frequency")]
+        if pattern := self.exporter.columns.get("frequency_hz"):
+            declared = [i for i, name in enumerate(self.names) if re.fullmatch(pattern, name, re.I)]
+            if declared:
+                return declared
+        texts = {
+            i: words(name) for i, name in enumerate(self.names) if i not in self.time + self.site
+        }
+        free = [i for i, text in texts.items() if not re.search(columns.NOT_FREQUENCY, text)]
+        free = [i for i in free if not re.search(columns.DOUBTFUL, texts[i]) or self._is_near(i)]
+        named = [i for i in free if frequency_name(self.names[i])] or _find(self.names, "value")
+        in_hertz = [i for i in free if i in named or unit_of(self.names[i], "frequency_hz")]
+        if len(named) == len(in_hertz) == 1:
+            return named
+        near = [index for index in in_hertz or free if self._is_near(index)]
+        if near and in_hertz:  # a site may be silent, or far from nominal, as the file begins
+            live = {index: live_hertz(self.numbers(index)) for index in in_hertz}
+            return [i for i, hertz in live.items() if not len(hertz) or 30 < np.median(hertz) < 80]
+        return named or self._only(near, "frequency", "values near 50 or 60")
+
+    def _is_near(self, index: int) -> bool:
+        hertz = live_hertz(self.numbers(index))
+        return bool(2 * np.sum(abs(abs(hertz - 55) - 5) < 3) > len(hertz))
+
+    def _find_sites(self, channels: tuple[str, ...]) -> None:
+        self.sites = columns.name_sites(self.names, self._find_frequencies(), self.exporter)
+        given = [each.partition("=")[::2] for each in self.options.channel or ()]
+        told = {index: channel for channel, name in given for index in self._told(name, channel)}
+        columns.attach(self.sites, self.names, self._free(), told, self.exporter)
+        wanted = {*channels, "quality"} - {channel for channel, name in given if not name}
+        for site in self.sites:
+            index = site.columns.get("quality")
+            is_plain = index is None or "qi" in words(self.names[index]).split()
+            if "status" not in wanted or not (is_plain or self._is_flag(site.columns["quality"])):
+                site.columns.pop("quality", None)
+            site.columns = {name: i for name, i in site.columns.items() if name in wanted}
+        if not self.site:
+            hertz = self.numbers(self.sites[0].columns["frequency_hz"])
+            self.site = [index for index in self._free() if self._interleaves(index, hertz)][:1]
+            self.remarks += [f"{self.show(index)!r} is taken for the site" for index in self.site]
+
+    def _is_flag(self, index: int) -> bool:
+        """Whether a column of quality holds words, or is mostly 0. Other codes vary by maker."""
+        return bool(np.mean(np.nan_to_num([0, *self.numbers(index)]) == 0) > 0.5)
+
+    def _counts_rows(self, index: int) -> bool:
+        numbers = self.numbers(index) if squeeze(self.names[index]) == "id" else np.zeros(0)
+        return len(numbers) >= 20 and all(abs(np.diff(numbers)) == 1) and len({*numbers}) > 10
+
+    def _interleaves(self, index: int, hertz: Floats) -> bool:
+        """Whether a column's few values take turns, and are names or sort the rows into series."""
+        values, groups = np.unique(self.sample[index], return_inverse=True)
+        if not 1 < len(values) <= len(groups) / 5 or np.mean(np.diff(groups) != 0) < 0.5:
+            return False
+        if all(value[:1].isalpha() and value.lower() != "nan" for value in values):
+            return True
+        steps = np.nan_to_num(abs(np.diff([hertz, hertz[np.argsort(groups, kind="stable")]])))
+        return bool(np.median(steps[1]) < np.median(steps[0]) / 3)
+
+
+def _find(names: list[str], *patterns: str) -> list[int]:
+    """The first column of the first pattern that fits one, or none."""
+    plain = [squeeze(name.split(" | ")[0]) for name in names]
+    return [i for each in patterns for i, name in enumerate(plain) if re.fullmatch(each, name)][:1]
+
+
+def _time_names(names: list[str]) -> list[int]:
+    return _find(names, STAMP) or _find(names, f"(?:date|day){ZONE}") + _find(names, CLOCK)
+
+
+def _exporter(header: str, source: Source) -> Exporter:
+    for exporter in EXPORTERS.values():
+        is_it = header == exporter.names or re.search(exporter.header, header, re.IGNORECASE)
+        if header.strip(",") and is_it and exporter.source in (None, source):
+            return exporter
+    return UNKNOWN
+
+
+def find_header(splits: dict[str, Rows], source: Source, options: ReadOptions) -> Header:
+    """Given the first lines split at each delimiter: the line that names the columns, if any."""
+
+    def is_header(row: list[str]) -> bool:
+        if len(row) < 2 or not (_time_names(row) or options.time_column in row):
+            return False
+        if not SERIES[source].steps_s:
+            return bool(_find(row, *LABELS.values()))
+        return options.frequency_column in row or any(map(frequency_name, row))
+
+    def header(rows: Rows, names: list[str], delimiter: str, start: int) -> Header:
+        body = [row for row in rows[start : start + 300] if any(row)]
+        usual = sorted(body, key=len)[len(body) // 2] if body else names
+        if not any(usual[len(names) :] + names[len(usual) :]) or not names:  # a last separator
+            names = (names + [""] * len(usual))[: len(usual)]
+        sample = [[row[i] for row in body if len(row) == len(names)] for i in range(len(names))]
+        return Header([name[: 2 * limits.SITE_NAME] for name in names], sample, delimiter, start)
+
+    for number in range(limits.TITLE_LINES):
+        for delimiter, rows in splits.items():
+            if number < len(rows) and is_header(rows[number]):
+                below = list(takewhile(lambda row: not _numeric(row), rows[number + 1 :][:4]))
+                if any(re.fullmatch(r"(?i)\W*m?hz\W*", cell) for row in below for cell in row):
+                    stacked = zip_longest(rows[number], *below, fillvalue="")
+                    names = [" | ".join(filter(None, cells)) for cells in stacked]
+                    return header(rows, names, delimiter, number + 1 + len(below))
+                if not any(map(is_header, below)):
+                    return header(rows, rows[number], delimiter, number + 1)
+    if not SERIES[source].steps_s:
+        raise Stray("it needs the columns site, time and label", 1)
+    delimiter = next((d for d, rows in splits.items() if _is_table(rows)), ",")
+    rows = splits[delimiter]
+    start = next((n for n, row in enumerate(rows[: limits.TITLE_LINES]) if _numeric(row) > 1), 1)
+    first = [cell for row in rows[start : start + 1] for cell in row]
+    above = [row for row in rows[:start] if any(row) and len(row) >= len(first) - first.count("")]
+    declared = _exporter(",".join(first), source).names
+    names = declared.split(",") if declared and delimiter == " " else [[], *above][-1]
+    return header(rows, names, delimiter, start)
+
+
+def _numeric(row: list[str]) -> int:
+    return sum(bool(re.match(r"[-+'=\"]*\d|[A-Za-z]{3,9},? \d\d?,? \d{4}", cell)) for cell in row)
+
+
+def _is_table(rows: Rows) -> bool:
+    counts = [_numeric(row) > 1 for row in rows if _numeric(row)]
+    return 2 * sum(counts) > len(counts)

@@ -1,0 +1,177 @@
+"""One table's blocks of cells, as rows with UTC times and values."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from grid_pipeline.arrays import Bools, Ints
+from grid_pipeline.constants import DAY, SECOND
+from grid_pipeline.lake.formulas import unguard
+from grid_pipeline.settings.grid import NesoClockSettings
+from grid_pipeline.sources import limits
+from grid_pipeline.sources.batches import Batch, micros, pick
+from grid_pipeline.sources.options import Unreadable
+from grid_pipeline.sources.reading import neso, values
+from grid_pipeline.sources.reading.clocks import Reject, from_zone
+from grid_pipeline.sources.reading.columns import Site
+from grid_pipeline.sources.reading.sites import rows_by_owner
+from grid_pipeline.sources.reading.tables import Block, ParquetTable, TextTable
+from grid_pipeline.sources.reading.timestamps import TimeFormat, day_order, find_format
+
+RAGGED = (
+    "the row does not have as many cells as the header. If its numbers have decimal commas, "
+    "save it with semicolons between the cells"
+)
+
+
+@dataclass
+class TableRows:
+    """`neso_clock` is given only for NESO's own files."""
+
+    table: ParquetTable | TextTable
+    neso_clock: NesoClockSettings | None
+    classes: Sequence[str]
+    reject: Reject
+    say: Callable[[str], None]
+
+    def __post_init__(self) -> None:
+        self.layout, self.is_series = self.table.layout, bool(self.table.layout.series.steps_s)
+
+    def read(self, name: str, head_only: bool) -> Iterator[tuple[str, Site, Batch]]:
+        """The rows of each name in the site column, if any, and each site among the columns."""
+        layout, head = self.layout, next(self.table.blocks({}, head_only=True), None)
+        for remark in layout.remarks:
+            self.say(remark)
+        if head and len(head.ragged) > 3 * len(head.lines):
+            raise Unreadable(RAGGED, head.ragged[0])
+        if not head or not len(filled := self._filled(head, np.arange(len(head.lines)))[:300]):
+            return
+        name, line = f"{self.table.member.name} {name}", head.lines[filled[0]]
+        sample = self._time_cells(head).take(filled)
+
+        def order(day_first: str) -> str:
+            every = map(self._time_cells, self.table.blocks({}))
+            is_known = bool(self.neso_clock and re.match(neso.DAY_FIRST, str(sample[0])))
+            return day_order(day_first, name, every, line, self.is_series, is_known)
+
+        time_format = find_format(sample, line, layout.options, name, order)
+        numeric = [
+            i for i in layout.used if self.is_series and np.isfinite(layout.numbers(i)).any()
+        ]
+        types = dict.fromkeys(numeric, pa.float64())
+        types |= dict.fromkeys(layout.site, pa.dictionary(pa.int32(), pa.string()))
+        types |= dict.fromkeys(layout.time, None if layout.time[1:] else time_format.arrow_type)
+        for block in [head] if head_only else self.table.blocks(types):
+            rows, is_timed = self._times(block, time_format)
+            cells = block.cells
+            if not is_timed.all():
+                cells = {index: column.filter(is_timed) for index, column in cells.items()}
+            for site in layout.sites if is_timed.any() else ():
+                own = {channel: cells[index] for channel, index in site.columns.items()}
+                read = self._measurements if self.is_series else self._labels
+                found, keep = read(own, rows["line"], site)
+                owners = cells[layout.site[0]] if layout.site else None
+                for owner, kept in rows_by_owner(owners, keep).items():
+                    if layout.site and self.is_series and not (owner or layout.options.site):
+                        cause = "the row names no site. Give --site"
+                        self.reject(rows["line"][kept], len(keep), cause)
+                    else:
+                        yield owner, site, pick(rows | found, kept)
+
+    def _time_cells(self, block: Block) -> pa.Array:
+        """The time column, or the date and time columns joined."""
+        columns = [block.cells[index] for index in self.layout.time]
+        if len(columns) == 1:
+            return columns[0]
+        texts = [pc.utf8_trim_whitespace(column.cast(pa.string())) for column in columns]
+        padded = [pc.if_else(pc.ascii_is_decimal(t), pc.ascii_lpad(t, 6, "0"), t) for t in texts]
+        return pc.binary_join_element_wise(*padded, " ")
+
+    def _filled(self, block: Block, rows: Ints) -> Ints:
+        """Those of the rows that are neither empty nor the header again, as a restart writes it."""
+
+        def is_in(index: int, *texts: str) -> Bools:
+            text = pc.utf8_trim(block.cells[index].take(rows).cast(pa.string()), ' \t\ufeff"')
+            return pc.is_in(text.fill_null(""), pa.array(texts)).to_numpy(zero_copy_only=False)
+
+        time, value = self.layout.time[0], next(iter(self.layout.sites[0].columns.values()))
+        is_same = is_in(value, "", *self.layout.names[value].split(" | "))
+        is_header = is_in(time, *self.layout.names[time].split(" | ")) & ~is_in(time, "")
+        if len(other := block.lines[rows[is_header & ~is_same]]):
+            raise Unreadable("a different header begins here. Split the file", other[0])
+        return rows[~(is_same & (is_header | is_in(time, "")))]
+
+    def _times(self, block: Block, time_format: TimeFormat) -> tuple[Batch, Bools]:
+        """The UTC times and the lines of the rows that have a time, and which rows those are."""
+        cells = self._time_cells(block)
+        times, is_utc = time_format.parse(cells)
+        is_timed = self._is_placeable(times)
+        for index in self.layout.fraction:  # FRACSEC's top byte is the clock's quality
+            part = values.to_numbers(block.cells[index])[0] % 2**24 / self.layout.time_base
+            is_timed &= part <= 1
+            times = times - times % SECOND + np.nan_to_num(part * SECOND).round().astype(np.int64)
+        self.reject(block.ragged, len(times), RAGGED)
+        if not is_timed.all() and len(untimed := self._filled(block, np.flatnonzero(~is_timed))):
+            text = str(cells[untimed[0]])[:40]
+            cause = f"{text!r} is not a time like the others. Give --time-format or --timezone"
+            self.reject(block.lines[untimed], len(times), cause)
+        rows = pick({"time": times, "line": block.lines, "is_utc": is_utc}, is_timed)
+        if (is_utc := rows.pop("is_utc")).any():
+            if not is_utc.all():
+                local = self._to_utc(np.where(is_utc, micros("2022"), rows["time"]), rows["line"])
+                rows |= local | {"time": np.where(is_utc, rows["time"], local["time"])}
+        elif len(is_utc):
+            rows |= self._to_utc(rows["time"], rows["line"])
+        return rows, is_timed
+
+    def _to_utc(self, wall: Ints, lines: Ints) -> Batch:
+        if zone := self.layout.options.timezone:
+            return {"time": wall} if zone == "UTC" else from_zone(wall, lines, zone)
+        if self.neso_clock:
+            return neso.from_neso_clock(wall, lines, self.neso_clock, self.say)
+        if local := self.layout.exporter.local_zone:
+            cause = f"this layout's times are usually local. Give --timezone {local}"
+            raise Unreadable(f"{cause}, or --timezone UTC if that is what they are")
+        self.say("its times have no zone and are read as UTC; --timezone changes that")
+        return {"time": wall}
+
+    def _is_placeable(self, times: Ints) -> Bools:
+        first, last = (micros(year) for year in limits.YEARS)
+        lowest, highest = int(times.min(initial=last)), int(times.max(initial=first))
+        if first <= lowest and highest < min(last, lowest + limits.WILD_DAYS * DAY):
+            return np.ones(len(times), bool)
+        is_timed = (times >= first) & (times < last)
+        known = times[is_timed]
+        if self.is_series and len(known) > 2:
+            is_wild = is_timed & (np.abs(times - np.median(known)) > limits.WILD_DAYS * DAY)
+            if is_wild.sum() <= max(1, len(known) / 1000):
+                return is_timed & ~is_wild
+        return is_timed
+
+    def _measurements(self, cells: dict, lines: Ints, site: Site) -> tuple[Batch, Bools]:
+        column, name = cells.pop("frequency_hz"), self.layout.names[site.columns["frequency_hz"]]
+        hertz, is_junk = values.to_hertz(column, name, self.layout.options)
+        self._reject_cells(column, is_junk, lines, "a number")
+        rows = values.to_channels(cells, site.units, "." if self.table.decimal == "," else ",")
+        factor = self.layout.exporter.power_factor
+        if power := values.power_from_phasors(rows, site.units, factor):
+            self.say(f"three-phase power is worked out from the phasors, as {factor:.3g} × V × I")
+        return {"frequency_hz": hertz} | rows | power, ~np.isnan(hertz)
+
+    def _labels(self, cells: dict, lines: Ints, _: Site) -> tuple[Batch, Bools]:
+        label, note, size = (cells.get(c, pa.nulls(len(lines))) for c in ("label", "note", "mw"))
+        labels, is_junk = values.to_labels(label.cast(pa.string()), self.classes)
+        self._reject_cells(label, is_junk, lines, f"one of {', '.join(self.classes)}, none")
+        mw, is_junk = values.to_numbers(size, ",")
+        self._reject_cells(size, is_junk, lines, "a number of MW")
+        notes = np.array([unguard(str(text or "").strip()) for text in note.to_pylist()], object)
+        keep = (labels != "") | (notes != "") | ~np.isnan(mw)
+        return {"label": labels, "note": notes, "mw": mw}, keep
+
+    def _reject_cells(self, cells: pa.Array, is_junk: Bools, lines: Ints, wanted: str) -> None:
+        if len(junk := np.flatnonzero(is_junk)):
+            self.reject(lines[junk], len(lines), f"{str(cells[junk[0]])[:40]!r} is not {wanted}")

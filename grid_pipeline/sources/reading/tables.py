@@ -1,0 +1,221 @@
+"""Delimited text or Parquet, as blocks of cells."""
+
+import csv
+import mmap
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv as arrow_csv
+import pyarrow.parquet as pq
+
+from grid_pipeline.arrays import Ints
+from grid_pipeline.lake.ahead import ahead
+from grid_pipeline.sources import limits
+from grid_pipeline.sources.options import SERIES, ReadOptions, Source, Stray, Unreadable
+from grid_pipeline.sources.reading.containers import Member
+from grid_pipeline.sources.reading.layout import Header, Layout, find_header
+from grid_pipeline.sources.reading.values import to_numbers
+
+HEAD_BYTES = 256 << 10
+BLOCK_BYTES = 7 << 20
+BLOCK_CELLS = 2 << 20
+NULLS = [*arrow_csv.ConvertOptions().null_values, "#NaN"]
+Types = Mapping[int, pa.DataType | None]
+
+
+@dataclass(frozen=True)
+class Block:
+    """Cells by column index, each row's line, and the lines that had the wrong number of cells."""
+
+    cells: dict[int, pa.Array]
+    lines: Ints
+    ragged: list[int]
+    count: int = 0
+
+
+class ParquetTable:
+    decimal = "."
+
+    def __init__(self, member: Member, source: Source, options: ReadOptions) -> None:
+        self.member = member
+        with member.open() as stream:
+            self._names = pq.read_schema(stream).names
+        head = next(self._batches(self._names[: limits.COLUMNS], 300), None)
+        sample = [[str(cell)[:99] if cell.is_valid else "" for cell in c] for c in head or ()]
+        header = Header(self._names, sample or [[] for _ in self._names])
+        self.layout = Layout(header, source, options)
+
+    def _batches(self, names: list[str], rows: int) -> Iterator[pa.RecordBatch]:
+        with self.member.open() as stream:
+            file = pq.ParquetFile(
+                stream, read_dictionary=names, buffer_size=1 << 20, pre_buffer=False
+            )
+            groups = map(file.metadata.row_group, range(file.num_row_groups))
+            self.member.check_size(sum(max(g.total_byte_size, 16 * g.num_rows) for g in groups))
+            yield from file.iter_batches(rows, columns=names)
+
+    def blocks(self, types: Types, *, head_only: bool = False) -> Iterator[Block]:
+        names, row = {index: self._names[index] for index in self.layout.used}, 1
+        rows = 4096 if head_only else BLOCK_CELLS // max(4, len(names))
+        for batch in islice(self._batches([*names.values()], rows), 1 if head_only else None):
+            cells = {index: batch[name] for index, name in names.items()}
+            for index, column in cells.items():
+                if pa.types.is_dictionary(column.type):  # one long entry could stand for every row
+                    lengths = pc.binary_length(column.dictionary).take(column.indices)
+                    if (pc.mean(lengths).as_py() or 0) > limits.CELL_BYTES:
+                        cause = f"its cells are longer than the limit of {limits.CELL_BYTES} bytes"
+                        raise Unreadable(cause, row)
+                    cells[index] = (
+                        column if index in self.layout.site else column.dictionary_decode()
+                    )
+            yield Block(cells, np.arange(row, row + len(batch)), [])
+            row += len(batch)
+
+
+class TextTable:
+    def __init__(self, member: Member, source: Source, options: ReadOptions) -> None:
+        self.member, self._is_prose = member, not SERIES[source].steps_s
+        head, self._encoding = member.head(HEAD_BYTES), "utf-8"
+        if not head.isascii():  # the import takes longer than reading most files
+            from bs4.dammit import UnicodeDammit
+
+            whole = head.rstrip(bytes(range(128, 256)))  # not half a character
+            decoded = UnicodeDammit(whole, user_encodings=["utf-8", "windows-1252", "latin-1"])
+            self._encoding = decoded.original_encoding or "utf-8"
+        text = head.decode(self._encoding, "replace").removeprefix("\ufeff")
+        lines = re.split(r"\r\n?|\n", text, maxsplit=400)[:400]
+        if not (filled := [line for line in lines if line.strip()]):
+            raise Stray("it is empty")
+        if "\0" in filled[0]:
+            raise Stray(
+                "it is not text, Parquet, a workbook or an archive. Save it as CSV in UTF-8"
+            )
+        if re.match(r"\s*<(!doctype|html|\?xml)", filled[0], re.IGNORECASE):
+            raise Stray("it is a web page, not data. Download the file again", 1)
+        for number, line in enumerate(lines, 1):
+            if len(line) > limits.LINE_BYTES:
+                raise _too_long(number)
+        marks = [mark for mark in "\t;|" if mark in text] + [","]
+        if not re.search("[\t;|,]", filled[len(filled) // 2]):
+            marks.append(" ")
+        splits = {mark: [_split(line, mark) for line in lines] for mark in marks}
+        self._header = find_header(splits, source, options)
+        self.layout = Layout(self._header, source, options)
+        values = [self.layout.sample[index] for index in self.layout.sites[0].columns.values()]
+        self.decimal = "," if re.search(r"\d,\d", " ".join(values[0])) else "."
+
+    def blocks(self, types: Types, *, head_only: bool = False) -> Iterator[Block]:
+        """Cells come as `types` where a whole block allows it, and otherwise as text."""
+        if head_only:
+            return islice(self._blocks(types, HEAD_BYTES), 1)
+        return ahead(self._blocks(types, BLOCK_BYTES))
+
+    def _blocks(self, types: Types, size: int) -> Iterator[Block]:
+        line, unpacked, rest, encoding = self._header.lines_above + 1, 0, b"", self._encoding
+        buffer = mmap.mmap(-1, size)  # used again for each block, and only as far as it is filled
+        view = memoryview(buffer)
+        with self.member.open() as file:
+            stream = file
+            if encoding.startswith(("utf-16", "utf-32")):
+                stream = pa.transcoding_input_stream(pa.PythonFile(file, "r"), encoding, "utf-8")
+                encoding = "utf-8"
+            while end := len(rest) + stream.readinto(view[len(rest) :]):
+                view[: len(rest)], start, cut = rest, 0, end
+                if not unpacked:
+                    top = buffer[: min(end, HEAD_BYTES)]
+                    start = sum(map(len, top.splitlines(True)[: line - 1]))
+                    start = start or len(top) - len(top.removeprefix("\ufeff".encode()))
+                unpacked += end - len(rest)
+                self.member.check_size(unpacked, file)
+                if end == size:  # a CR at the very end may be half of a CRLF
+                    cut = buffer.rfind(b"\n", 0) + 1 or buffer.rfind(b"\r", 0, end - 1) + 1
+                if end - cut > limits.LINE_BYTES:
+                    raise _too_long(line + buffer[start:cut].count(b"\n"))
+                rest, last_rows = buffer[cut:end], buffer[max(start, cut - 9999) : cut]
+                cut -= (torn := 0 if self._is_prose else self._torn_bytes(last_rows))
+                if start < cut:
+                    block = self._parse(view[start:cut], line, types, encoding)
+                    if buffer.find(b'"', start, cut) >= 0:
+                        self._check_quotes(buffer[start:cut], line, block)
+                    line += block.count
+                    block.ragged.extend([line] if torn else [])
+                    yield block
+
+    def _torn_bytes(self, text: bytes) -> int:
+        """The length of a last row whose last number was cut off as it was being written."""
+        rows = [] if text.endswith((b"\n", b"\r")) else text.decode("latin-1").splitlines()[-30:]
+        cells = [row.rpartition(self._header.delimiter)[2] for row in rows[1:]]
+        if len(cells) < 5 or len(cells[-1]) >= len(cells[-2]) or not cells[-1][:1].isdigit():
+            return 0
+        steps = abs(np.diff(to_numbers(pa.array(cells))[0]))
+        is_torn = len(set(map(len, cells[:-1]))) == 1 or steps[-1] > 2 * steps[:-1].max()
+        return len(rows[-1]) if is_torn else 0
+
+    def _check_quotes(self, text: bytes, line: int, block: Block) -> None:
+        """An open quote swallows the lines that follow. Only a note may span several."""
+        rows = text.splitlines()
+        if block.count < len(rows) and (not self._is_prose or text.count(b'"') % 2):
+            odd = next((index for index, row in enumerate(rows) if row.count(b'"') % 2), 0)
+            raise Unreadable("a quote opens and is not closed on its line", line + odd)
+
+    def _parse(self, text: bytes | memoryview, line: int, types: Types, encoding: str) -> Block:
+        if encoding != "utf-8":
+            text = str(text, encoding, "replace").encode()
+        if self._header.delimiter == " ":
+            text = b"\n".join(b" ".join(row.split()) for row in bytes(text).splitlines()) + b"\n"
+        skipped: list[int] = []
+        ragged: list[int] = []
+
+        def skip(row: arrow_csv.InvalidRow) -> str:
+            skipped.append(row.number - 1)
+            if row.text.strip(" \t,;|\x1a") and not row.text.startswith("#"):
+                ragged.append(line + row.number - 1)
+            return "skip" if len(ragged) < 100_000 else "error"
+
+        try:
+            table = self._read(text, types, None)
+        except pa.ArrowInvalid:
+            try:
+                table = self._read(str(text, errors="replace").encode(), {}, skip)
+            except pa.ArrowInvalid:
+                cause = f"its rows do not have the header's {len(self.layout.names)} cells"
+                raise Unreadable(cause, ragged[0] if ragged else line) from None
+        lines = np.arange(line, line + len(table) + len(skipped))
+        cells = {index: table[str(index)].combine_chunks() for index in self.layout.used}
+        return Block(cells, np.delete(lines, skipped) if skipped else lines, ragged, len(lines))
+
+    def _read(self, text: bytes | memoryview, types: Types, skip: Callable | None) -> pa.Table:
+        names = [str(index) for index in range(len(self.layout.names))]
+        used = {str(index): types.get(index) or pa.string() for index in self.layout.used}
+        return arrow_csv.read_csv(
+            pa.py_buffer(text),
+            # Threads are faster, but only a single one knows the lines of ragged rows.
+            arrow_csv.ReadOptions(column_names=names, use_threads=not skip),
+            arrow_csv.ParseOptions(
+                delimiter=self._header.delimiter,
+                newlines_in_values=self._is_prose,
+                ignore_empty_lines=False,
+                invalid_row_handler=skip,
+            ),
+            arrow_csv.ConvertOptions(
+                column_types=used,
+                include_columns=[*used],
+                null_values=NULLS,
+                decimal_point=self.decimal,
+            ),
+        )
+
+
+def _split(line: str, delimiter: str) -> list[str]:
+    line = " ".join(line.split()) if delimiter == " " else line
+    cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+    return [cell.strip() for cell in cells]
+
+
+def _too_long(line: int) -> Unreadable:
+    return Unreadable(f"the line is longer than the limit of {limits.LINE_BYTES:,} bytes", line)

@@ -1,0 +1,218 @@
+"""Times as people spell them: dates in any order, offsets, epochs and seconds from a start."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import UTC, date, datetime
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from grid_pipeline.arrays import Bools, Ints
+from grid_pipeline.constants import DAY
+from grid_pipeline.sources.batches import micros
+from grid_pipeline.sources.options import ReadOptions, Unreadable
+from grid_pipeline.sources.reading.values import to_numbers
+
+NO_TIME = np.iinfo(np.int64).min
+CLOCKS = [" %H:%M:%S", " %H:%M:%S.%f", " %H:%M", "", " %I:%M:%S %p", " %I:%M:%S.%f %p", " %I:%M %p"]
+CLOCKS += [" %H.%M.%S", " %H.%M.%S.%f", " %H%M%S", " %H%M%S.%f", "%H%M%S"]
+DATES = {
+    r"\d{4}([-/.])\d\d?\1\d\d?(?!\d)": "%Y{0}%m{0}%d",
+    r"\d\d?([-/.])\d\d?\1\d{4}": "%d{0}%m{0}%Y",
+    r"\d\d?([-/.])\d\d?\1\d\d(?!\d)": "%d{0}%m{0}%y",
+    r"\d\d?([-/ ])[a-z]{3}\1\d{4}": "%d{0}%b{0}%Y",
+    r"\d\d?([-/ ])[a-z]{3}\1\d\d(?!\d)": "%d{0}%b{0}%y",
+    r"\d\d?([-/ ])[a-z]{4,}\1\d{4}": "%d{0}%B{0}%Y",
+    r"[a-z]{3} \d\d?(,?) \d{4}": "%b %d{0} %Y",
+    r"[a-z]{4,} \d\d?(,?) \d{4}": "%B %d{0} %Y",
+    r"(?:19|20)\d\d[01]\d[0-3]\d()(?=[t _]|(\d{6})?$)": "%Y%m%d",
+}
+TIDYING = {
+    r"(\d)(?:[T_]|, | +)(\d)": r"\1 \2",
+    r"(:\d\d)[.,](\d{1,6})\d*": r"\1.\2",
+    r"(:\d\d(?:\.\d+)?)\s*(?:UTC|GMT)?([-+]\d)": r"\1\2",
+}
+ZONES = {"Z|UTC|GMT|WET": 0, "BST|WEST|CET|MEZ": 1, "CEST|MESZ|EET|SAST": 2, "EEST": 3, "JST": 9}
+ZONES |= {"AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13}
+ZONES |= {"EDT": -4, "EST|CDT": -5, "MDT": -6, "MST|PDT": -7, "PST": -8}
+"""Letters that grids use for one offset only. CST and IST are not among them."""
+EPOCHS_PER_SECOND = (1, 1e3, 1e6, 1e9)
+TICKS = r"^6[2-6]\d{16}$"
+""".NET counts tenths of a microsecond from the year 1."""
+
+
+@dataclass(frozen=True)
+class TimeFormat:
+    """How one file writes its times: as numbers if `scale_us` is set, otherwise in `formats`."""
+
+    formats: tuple[str, ...] = ()
+    scale_us: float = 0
+    origin_us: int = 0
+    is_wall_clock: bool = False
+    arrow_type: pa.DataType | None = None
+
+    def parse(self, cells: pa.Array) -> tuple[Ints, Bools]:
+        """Microseconds from 1970, or NO_TIME, and which of them are known to be UTC."""
+        if self.formats and self.arrow_type and pa.types.is_string(cells.type):
+            with suppress(pa.ArrowInvalid):
+                cells = cells.cast(self.arrow_type)
+        if pa.types.is_timestamp(cells.type):
+            times = cells.cast(pa.timestamp("us", cells.type.tz), safe=False)
+            return _integers(times), np.full(len(cells), cells.type.tz is not None)
+        if self.scale_us == 0.1:  # too many digits for a float
+            text = pc.utf8_trim_whitespace(cells.cast(pa.string()))
+            ticks = _integers(pc.if_else(pc.match_substring_regex(text, TICKS), text, None))
+            return (ticks + 5) // 10 + micros("0001"), np.ones(len(cells), bool)
+        if self.scale_us:
+            since = to_numbers(cells)[0] * self.scale_us
+            digits = -3 if self.is_wall_clock else 0  # a spreadsheet's day fraction is not exact
+            times = np.where(abs(since) < 2**62, since.round(digits) + self.origin_us, NO_TIME)
+            return times.astype(np.int64), np.full(len(cells), not self.is_wall_clock)
+        text = cells.cast(pa.string())
+        times = _strptime(text, self.formats[:1])
+        is_utc = np.full(len(cells), "%z" in self.formats[0])
+        if len(left := np.flatnonzero(times == NO_TIME)):
+            text = self._tidy(text.take(left))
+            wall, utc = (_strptime(text, [f + z for f in self.formats[1:]]) for z in ("", "%z"))
+            times[left], is_utc[left] = np.maximum(wall, utc), wall == NO_TIME
+        return times, is_utc
+
+    def _tidy(self, text: pa.Array) -> pa.Array:
+        text = pc.utf8_trim(text, " \t\"'=")
+        found = pc.extract_regex(text, r"[\d ](?P<zone>Z|[A-Z]{3,4})$").flatten()[0]
+        for letters in pc.unique(found).drop_null().to_pylist()[:20]:
+            known = [f"{hours:+03}" for zone, hours in ZONES.items() if re.fullmatch(zone, letters)]
+            if known or self.is_wall_clock:
+                text = pc.replace_substring_regex(text, rf"\s*{letters}$", "".join(known))
+        for pattern, replacement in TIDYING.items():
+            text = pc.replace_substring_regex(text, pattern, replacement)
+        return text
+
+
+def _integers(values: pa.Array) -> Ints:
+    integers = values.cast(pa.int64())
+    return (integers.fill_null(NO_TIME) if integers.null_count else integers).to_numpy()
+
+
+def _strptime(text: pa.Array, formats: Iterable[str]) -> Ints:
+    import duckdb  # ISO times never need it
+
+    with duckdb.cursor() as cursor:
+        cursor.register("cells", pa.table({"text": text}))
+        try:
+            query = "SELECT epoch_us(try_strptime(text, ?::VARCHAR[])) FROM cells"
+            times = cursor.sql(query, params=[[*formats]]).to_arrow_table()
+        except duckdb.InvalidInputException as error:
+            raise Unreadable(f"--time-format is not a strptime format: {error}") from None
+    return _integers(times.column(0).combine_chunks()).copy()
+
+
+def _day_format(text: str) -> str:
+    matches = ((re.match(pattern, text, re.I), template) for pattern, template in DATES.items())
+    return next((template.format(match[1]) for match, template in matches if match), "")
+
+
+def time_shape(cells: list[str]) -> str:
+    """Whether a column holds a `date`, a `clock`, both (a `stamp`), or none of them."""
+
+    def shape(text: str) -> str:
+        if _day_format(text):
+            return "stamp" if re.search(r"\d:\d|\d[ T_]\d\d\.?\d\d\.?\d\d|\d{14}", text) else "date"
+        if re.fullmatch(r"1\d{9}(\d{3}){0,3}([.,]\d+)?", text) or re.match(TICKS, text):
+            return "stamp" if len(set(cells)) > 1 else ""
+        return "clock" if re.match(r"\d\d?:\d\d", text) else ""
+
+    shapes = Counter(shape(text.strip("\"'=")) for text in cells[:: len(cells) // 9 + 1] if text)
+    return max(shapes, key=shapes.__getitem__, default="")
+
+
+def find_format(
+    sample: pa.Array, line: int, options: ReadOptions, name: str, order: Callable[[str], str]
+) -> TimeFormat:
+    """The format of a file's first times. `order` is asked if day and month could be swapped."""
+    if pa.types.is_timestamp(sample.type):
+        return TimeFormat()
+    texts = [text.strip(" \t\"'=") for text in sample.cast(pa.string()).to_pylist() if text]
+    if options.time_format:
+        day = re.split(r"[ T]?%[HI]", options.time_format)[0]
+        return TimeFormat((options.time_format, *(day + clock for clock in CLOCKS)))
+    days = Counter(filter(None, map(_day_format, texts[:50])))
+    numbers = to_numbers(pa.array(texts, pa.string()))[0]
+    if not days and np.isfinite(numbers).sum() > len(texts) / 2:
+        return _numeric(numbers[np.isfinite(numbers)], line, options, name)
+    if not days:
+        raise Unreadable(
+            f"{(texts or [''])[0][:40]!r} is not a date and time. If it is, give its spelling with "
+            "--time-format; if it is a clock with no date, export the file again with dates",
+            line,
+        )
+    day = days.most_common(1)[0][0]
+    day = order(day) if re.match("%d[-/]%m", day) else day
+    # A spreadsheet leaves the cells that it did not recognise as they were.
+    formats = [each + clock for each in dict.fromkeys([day, "%Y-%m-%d"]) for clock in CLOCKS]
+    last = pa.array(texts[-8:], pa.string())
+    found = TimeFormat((formats["." in texts[-1]], *formats), is_wall_clock=bool(options.timezone))
+    for arrow_type in (pa.timestamp("us"), pa.timestamp("us", "UTC")):
+        with suppress(pa.ArrowInvalid):  # ISO 8601, which the text parser reads by itself
+            return replace(found, arrow_type=last.cast(arrow_type).type)
+    usual = [day + clock + zone for clock in CLOCKS[:2] for zone in ("", " %z", "%z")]
+    best = max(usual, key=lambda each: np.sum(_strptime(last, [each]) != NO_TIME))
+    return replace(found, formats=(best, *formats))
+
+
+def _numeric(numbers: np.ndarray, line: int, options: ReadOptions, name: str) -> TimeFormat:
+    usual, start, real = float(np.median(numbers)), options.start, pa.float64()
+    if re.match(TICKS, f"{usual:.0f}"):
+        return TimeFormat(scale_us=0.1)
+    for per_second in EPOCHS_PER_SECOND:
+        if 6e8 < usual / per_second < 4.2e9:
+            return TimeFormat(scale_us=1e6 / per_second, arrow_type=real)
+    if not start and 33_000 < usual < 73_000 and np.median(abs(np.diff(numbers, append=0))) < 2e-4:
+        return TimeFormat((), DAY, micros("1899-12-30"), is_wall_clock=True, arrow_type=real)
+    if not start and (named := re.search(r"_(\d{8}_\d{6})\.", name)):
+        with suppress(ValueError):
+            start = datetime.strptime(named[1], "%Y%m%d_%H%M%S")
+    if start:
+        zone = start.tzinfo or (ZoneInfo(options.timezone) if options.timezone else UTC)
+        origin = round(start.replace(tzinfo=zone).timestamp() * 1e6)
+        return TimeFormat(scale_us=1e6, origin_us=origin, arrow_type=real)
+    raise Unreadable(
+        f"its times are plain numbers, such as {numbers[0]:g}. If they are seconds, say when "
+        "second 0 was with --start, such as --start 2025-01-31T12:00:00",
+        line,
+    )
+
+
+def day_order(
+    day_first: str, name: str, times: Iterable[pa.Array], line: int, is_steady: bool, is_known: bool
+) -> str:
+    """Day first or month first: settled by the file's name, by its dates, or by the user."""
+    month_first = day_first.replace("%d", "%_").replace("%m", "%d").replace("%_", "%m")
+    named = re.search(r"(20\d\d)[-_ ]?(\d\d?)(?:[-_ ]?(\d\d))?(?!\d)", name)
+    hint = named and (int(named[1]), int(named[2]))
+    dates: dict[str, set[date]] = {day_first: set(), month_first: set()}
+    for cells in times:
+        found = pc.extract_regex(cells.cast(pa.string()), r"^\W*(?P<day>\d\d?[-/]\d\d?[-/]\d+)")
+        for text in pc.unique(found.flatten()[0]).drop_null().to_pylist():
+            for order, seen in dates.items():
+                with suppress(ValueError):
+                    seen.add(datetime.strptime(text, order).date())
+        if len(dates[day_first]) != len(dates[month_first]):
+            return max(dates, key=lambda order: len(dates[order]))
+        fits = [order for order, seen in dates.items() if hint in {(d.year, d.month) for d in seen}]
+        if len(fits) == 1:
+            return fits[0]
+    for order, seen in dates.items():
+        is_daily = is_steady and 1 < len(seen) == (max(seen) - min(seen)).days + 1
+        if is_known or is_daily or all(day.day == day.month for day in seen):
+            return order
+    raise Unreadable(
+        f"{min(dates[day_first]).strftime(day_first)} could be day first or month first. Say which "
+        f"with --time-format '{day_first} %H:%M:%S' or '{month_first} %H:%M:%S'",
+        line,
+    )

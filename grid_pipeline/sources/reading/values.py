@@ -1,0 +1,115 @@
+"""From cells to a site's channels: numbers as people spell them, units, flags and power."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from grid_pipeline.arrays import Bools, Floats
+from grid_pipeline.constants import DEAD_BUS_HZ
+from grid_pipeline.sources.batches import Batch
+from grid_pipeline.sources.options import ReadOptions, Unreadable
+from grid_pipeline.sources.reading.columns import UNITS, squeeze
+
+INVALID = 0x8000
+"""The bit of C37.118's status word for data that must not be used."""
+FILL_VALUES = [-999, -9999, 9999, -99999, 99999, -999999, 999999, -32768]
+BAD = r"(?i)bad|invalid|error|fail|suspect|questionable|missing|interpolated|substitut|estimat"
+POWER_UNITS = {"active_mw": "MW", "reactive_mvar": "Mvar"}
+PHASORS = ("voltage", "current", "angle", "current_angle")
+UNIT_REMEDY = (
+    "Give --unit mhz, or for a deviation --unit mhz-deviation or hz-deviation with --nominal; "
+    "or name another --frequency-column"
+)
+
+
+def to_numbers(cells: pa.Array, thousands: str = " ") -> tuple[Floats, Bools]:
+    """Cells as floats, NaN where there is none, and which cells hold other text."""
+    with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        values = cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+        return values, np.zeros(len(cells), bool)
+    text = pc.utf8_trim(cells.cast(pa.string()), " \t\xa0\"'=")
+    marks = f"[{thousands} '’\xa0\u202f]"
+    is_grouped = pc.match_substring_regex(text, rf"^[-+−]?[1-9]\d?\d?({marks}\d{{3}})+([.,]\d+)?$")
+    if is_grouped.true_count:
+        text = pc.if_else(is_grouped, pc.replace_substring_regex(text, marks, ""), text)
+    text = pc.replace_substring(pc.replace_substring(text, ",", "."), "−", "-")
+    text = pc.utf8_rtrim(text, " Hz")
+    is_number = pc.match_substring_regex(text, r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$")
+    values = pc.if_else(is_number, text, None).cast(pa.float64()).to_numpy(zero_copy_only=False)
+    is_junk = np.isnan(values)
+    is_blank = pc.match_substring_regex(text.filter(is_junk), r"(?i)^#?(nan|n/?a|null|none|-|)$")
+    is_junk[is_junk] = ~is_blank.fill_null(True).to_numpy(zero_copy_only=False)
+    return values, is_junk
+
+
+def to_hertz(cells: pa.Array, column: str, options: ReadOptions) -> tuple[Floats, Bools]:
+    if pa.types.is_float32(cells.type):  # through text, so that its 49.8 is not 49.79999924
+        coded = cells.dictionary_encode()
+        cells = coded.dictionary.cast(pa.string()).cast(pa.float64()).take(coded.indices)
+    values, is_junk = to_numbers(cells)
+    if options.unit is None and re.search(r"(?i)mhz|(freq\w*|\bf)[\W_]*dev(iation|\b|_)", column):
+        raise Unreadable(f"the column {column!r} is not in hertz. {UNIT_REMEDY}", 1)
+    if options.unit in (None, "hz"):
+        return values, is_junk
+    origin = options.nominal if options.unit.endswith("deviation") else 0
+    if origin is None:
+        raise Unreadable(f"--unit {options.unit} needs --nominal 50 or --nominal 60")
+    return np.round(origin + values / (1000 if options.unit.startswith("mhz") else 1), 9), is_junk
+
+
+def live_hertz(values: Floats) -> Floats:
+    """Without what loggers write when they have no reading."""
+    return values[(abs(values) < 1e9) & ~np.isin(values, [0, -1, DEAD_BUS_HZ, *FILL_VALUES])]
+
+
+def to_status(cells: pa.Array) -> Floats:
+    """A status word in decimal or hexadecimal, or a verdict in words."""
+    values, is_text = to_numbers(cells)
+    if is_text.any():
+        coded, values = cells.filter(is_text).cast(pa.string()).dictionary_encode(), values.copy()
+        meanings = [_status_of(text.strip()) for text in coded.dictionary.to_pylist()]
+        values[is_text] = np.take(meanings, coded.indices)
+    return np.floor(np.where(np.isfinite(values), values, np.nan)) % 0x10000
+
+
+def _status_of(text: str) -> int:
+    if re.fullmatch(r"(?i)0x[\da-f]{1,8}|[\da-f]\d[\da-f]\d", text):
+        return int(text, 16)
+    return INVALID if re.search(BAD, text) and not re.match(r"(?i)no\b", text) else 0
+
+
+def to_channels(cells: dict[str, pa.Array], units: dict[str, str], thousands: str) -> Batch:
+    """The channels other than frequency. Power is in MW and Mvar, the rest in the file's units."""
+    rows: Batch = {n: to_status(cells.pop(n)) for n in ("status", "quality") if n in cells}
+    if "quality" in rows:
+        status = rows.get("status", rows["quality"] * 0)
+        rows["status"] = np.where(rows.pop("quality") > 0, INVALID, status)
+    for name, column in cells.items():
+        values = to_numbers(column, thousands)[0]
+        if not -999 < values.min(initial=0) <= values.max(initial=0) < 9999:
+            values = np.where(np.isin(values, FILL_VALUES) | (abs(values) > 1e15), np.nan, values)
+        scale = UNITS[name].get(units.get(name, ""), 1)
+        rows[name] = values if name in PHASORS or scale == 1 else values * scale
+    return rows
+
+
+def power_from_phasors(rows: Batch, units: dict[str, str], factor: float) -> Batch:
+    """The power channels that the rows lack, if the phasors' units are known."""
+    scales = [UNITS[name].get(units.get(name, ""), 0) for name in PHASORS]
+    if not all(scales) or {"active_mw", "reactive_mvar"} <= rows.keys():
+        return {}
+    volts, amperes, angle, lag = (rows[n] * scale for n, scale in zip(PHASORS, scales, strict=True))
+    power = factor * volts * amperes * np.exp(1j * (angle - lag)) / 1e6
+    parts = {"active_mw": power.real, "reactive_mvar": power.imag}
+    return {name: part.copy() for name, part in parts.items() if name not in rows}
+
+
+def to_labels(cells: pa.Array, classes: Sequence[str]) -> tuple[np.ndarray, Bools]:
+    """Labels in their own spelling, empty where there is none, and which are not labels."""
+    known = {squeeze(label): label for label in ("", "none", *classes)}
+    labels = np.array([known.get(squeeze(text or "")) for text in cells.to_pylist()], object)
+    return labels, np.equal(labels, np.array(None))
