@@ -25,7 +25,7 @@ def test_the_filter_does_not_notice_the_end_of_a_day_or_a_month(lake, tmp_path, 
 
 
 def test_site_names_stay_text_and_stay_apart(lake, tmp_path):
-    names = ["../up", "a/b", "A/B", 'it\'s "x"', "<b>", "=1+1", "007", "Åland", "NA"]
+    names = ["../up", "a/b", "a_b", 'it\'s "x"', "<b>", "=1+1", "007", "Åland", "NA"]
     times = pd.date_range("2023-01-10", periods=30, freq="100ms")
     rows = pd.concat(pd.DataFrame({"site": n, "time": times, "f": wander(30)}) for n in names)
     rows.sort_values("time").to_csv(tmp_path / "all.csv", index=False)

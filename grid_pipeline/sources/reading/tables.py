@@ -154,7 +154,9 @@ class TextTable:
             return 0
         steps = abs(np.diff(to_numbers(pa.array(cells))[0]))
         is_torn = len(set(map(len, cells[:-1]))) == 1 or steps[-1] > 2 * steps[:-1].max()
-        return len(rows[-1]) if is_torn else 0
+        decimals = len(re.sub(r"^\d+[.,]?", "", cells[-1]))
+        is_real_change = decimals and steps[-1] > 2 * 0.1**decimals  # more than lost digits make
+        return len(rows[-1]) if is_torn and not is_real_change else 0
 
     def _check_quotes(self, text: bytes, line: int, block: Block) -> None:
         """An open quote swallows the lines that follow. Only a note may span several."""
