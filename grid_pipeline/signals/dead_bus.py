@@ -17,6 +17,7 @@ _STEADY_SHARE, _SMOOTH_HZ = 0.01, 0.05
 # A live voltage in per unit, and so the least in any unit but the kilovolts of a low-voltage site.
 _LEAST_LIVE = 0.8
 _WILD_HZ, _FEWEST_WILD, _WILD_JOIN = 0.1, 300, 20
+_DROPOUT_HZ = 35
 # White noise changes direction at two samples in three. An oscillation under a quarter of the rate
 # does so at under half.
 _NOISE_TURNS = 0.55
@@ -72,6 +73,7 @@ def _middles(rows: Floats) -> Floats:
 def reading_noise(changes: Floats) -> Ints:
     """Long stretches that leap about at random, which tell a dead bus with no live one in sight."""
     wild = np.flatnonzero(np.abs(changes) > _WILD_HZ)
+    wild = wild[np.abs(changes[wild]) < _DROPOUT_HZ]
     if len(wild) < _FEWEST_WILD:
         return np.empty(0, int)
     is_wild = np.zeros(len(changes), bool)

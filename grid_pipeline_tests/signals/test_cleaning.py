@@ -219,3 +219,29 @@ def test_a_slow_series_can_be_stuck_throughout_its_seconds():
     values = np.concatenate([wander(30), [49.895] * 30, wander(30)])
     _, quality = cleaned(values, np.arange(90) * 15)
     assert set(quality[30 * 15 : 59 * 15]) == {"stuck"}
+
+
+@given(
+    st.lists(
+        st.tuples(
+            st.sampled_from([0.01, 0.033, 0.1, 0.55, 1, 1.3, 15, 90]),
+            st.sampled_from([0, np.nan, np.inf, 40, 44, 46, 49.9, 50]),
+            st.sampled_from([np.nan, -1, 0, 0.4, 230]),
+            st.sampled_from([np.nan, 0, 0, 0x8000]),
+            st.integers(1, 80),
+        ),
+        max_size=12,
+    ),
+    st.sampled_from([1, 10]),
+)
+@pytest.mark.filterwarnings("error")
+def test_any_mixture_of_rates_and_faults_gives_a_value_or_a_reason(stretches, rate):
+    *columns, counts = np.array(stretches).reshape(-1, 5).T
+    steps, values, voltage, status = np.repeat(columns, counts.astype(int), axis=1)
+    result, quality = cleaned(values, steps.cumsum(), rate_hz=rate, voltage=voltage, status=status)
+    assert (np.isin(quality, ["measured", "interpolated"]) == np.isfinite(result)).all()
+
+
+def test_a_link_that_drops_every_other_frame_is_no_dead_bus():
+    values = wander(2001) * (np.arange(2001) % 2 == 0)
+    assert set(at_10_hz(values)[1][::2]) == {"measured"}
