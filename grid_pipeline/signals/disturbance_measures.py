@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import median_filter
+from numpy.lib.stride_tricks import sliding_window_view
 
 from grid_pipeline.arrays import Floats
 from grid_pipeline.signals.runs import find_runs
@@ -16,7 +16,7 @@ RECOVERY_S = 900
 
 _STAYS_S, _STAYS_WITHIN_SHARE = 5, 0.05
 # A spike's steps depart from those around it by many times the usual, and nearly cancel.
-_SPIKE_CONTEXT_S, _LONGEST_SPIKE_S = 1.5, 1
+_SPIKE_REACH_S, _LONGEST_SPIKE_S = 0.7, 1
 _SPIKE_RATIO, _LEAST_SPIKE_STEP_HZ = 5, 0.005
 _SLOWEST_RATE_WITH_SPIKES_HZ = 5
 
@@ -128,10 +128,10 @@ def without_spikes(frequency_hz: Floats, *, rate_hz: int) -> Floats:
     """
     if rate_hz < _SLOWEST_RATE_WITH_SPIKES_HZ or len(frequency_hz) < 2:
         return frequency_hz
-    width = round(_SPIKE_CONTEXT_S * rate_hz) | 1
+    reach = round(_SPIKE_REACH_S * rate_hz)
     steps = np.nan_to_num(np.diff(frequency_hz))
-    odd = steps - median_filter(steps, width)
-    limit = np.maximum(_SPIKE_RATIO * median_filter(np.abs(odd), width), _LEAST_SPIKE_STEP_HZ)
+    odd = steps - _running_median(steps, reach)
+    limit = np.maximum(_SPIKE_RATIO * _running_median(np.abs(odd), reach), _LEAST_SPIKE_STEP_HZ)
     bridged = frequency_hz.copy()
     runs = find_runs(np.abs(odd) > limit, join_within=round(0.3 * rate_hz))
     for start, stop in zip(*runs, strict=True):
@@ -139,6 +139,10 @@ def without_spikes(frequency_hz: Floats, *, rate_hz: int) -> Floats:
         if stop - start <= _LONGEST_SPIKE_S * rate_hz and height[-1] < height.max() / 2:
             bridged[start : stop + 1] = np.linspace(bridged[start], bridged[stop], stop - start + 1)
     return bridged
+
+
+def _running_median(values: Floats, reach: int) -> Floats:
+    return np.sort(sliding_window_view(np.pad(values, reach, "reflect"), 2 * reach + 1))[:, reach]
 
 
 def along(change: Floats, direction: int) -> Floats:

@@ -3,24 +3,17 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from grid_pipeline.arrays import Floats
 from grid_pipeline.signals.disturbance_measures import along, steepest_slopes
+from grid_pipeline.signals.oscillations.ringdown import fit_ringdown
 
 _BASELINE_S = 2
 _FOLLOW_S = 30
 
-_MODES_HZ = (0.1, 4.0)
-_MAX_DAMPING_RATIO = 0.3
-# What dies faster than this is the tail of a spike.
-_MAX_DECAY_PER_S = 1.5
 _FIT_S = (8, 40)
 # A phase jump at the onset is no part of the ringing.
 _SKIP_S = 0.5
-_PENCIL_S, _PENCIL_POLES = 6, 8
-_MIN_CYCLES = 2
-_MIN_CLARITY = 3
 _MIN_SHARE_OF_SIZE = 0.15
 
 
@@ -86,40 +79,9 @@ def steepest_rocof(frequency_hz: Floats, onset: int, stop: int, *, rate_hz: int)
 def dominant_mode(frequency_hz: Floats, *, rate_hz: int) -> tuple[float, float, float]:
     """Frequency, damping ratio and amplitude of the strongest oscillation, or three NaNs.
 
-    A matrix pencil fits damped exponentials up to the first gap. Its slow poles take up any trend.
+    It is fitted up to the first gap.
     """
-    none = (np.nan, np.nan, np.nan)
     known = frequency_hz[: np.argmax(np.append(np.isnan(frequency_hz), True))]
-    if len(known) < 4 * _PENCIL_POLES:
-        return none
-    centred = known - known.mean()
-    poles = _pencil_poles(centred, min(_PENCIL_S * rate_hz, len(known) // 2))
-    time = np.arange(len(known))[:, None]
-    # Each exponential peaks at 1, so that a growing one does not swamp the fit.
-    basis = np.exp(np.log(poles) * (time - np.where(np.abs(poles) > 1, time[-1], 0)))
-    parts = basis * np.linalg.lstsq(basis, centred)[0]
-    misfit = np.sum(np.square(centred - parts.sum(axis=1).real))
-
-    exponents = np.log(poles) * rate_hz
-    modes_hz = exponents.imag / (2 * np.pi)
-    damping_ratios = -exponents.real / np.maximum(np.abs(exponents), 1e-12)
-    is_mode = (
-        (modes_hz >= max(_MODES_HZ[0], _MIN_CYCLES * rate_hz / len(known)))
-        & (modes_hz <= _MODES_HZ[1])
-        & (np.abs(damping_ratios) <= _MAX_DAMPING_RATIO)
-        & (np.abs(exponents.real) <= _MAX_DECAY_PER_S)
-    )
-    waves = 2 * parts.real * is_mode
-    energies = np.square(waves).sum(axis=0)
-    best = energies.argmax()
-    if energies[best] <= _MIN_CLARITY * misfit:
-        return none
-    return float(modes_hz[best]), float(damping_ratios[best]), float(np.abs(waves[:, best]).max())
-
-
-def _pencil_poles(samples: Floats, width: int) -> np.ndarray:
-    """The factors by which the strongest exponentials in the samples change at each step."""
-    hankel = np.ascontiguousarray(sliding_window_view(samples, width), dtype=np.float64)
-    strongest = np.linalg.eigh(hankel.T @ hankel)[1][:, -_PENCIL_POLES:]
-    poles = np.linalg.eigvals(np.linalg.lstsq(strongest[:-1], strongest[1:])[0]).astype(complex)
-    return np.where(poles == 0, 1e-12, poles)
+    if (mode := fit_ringdown(known[None], rate_hz=rate_hz)) is None:
+        return np.nan, np.nan, np.nan
+    return mode.frequency_hz, mode.damping_ratio, float(abs(mode.shape[0]))

@@ -4,7 +4,6 @@ from typing import Literal
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy.ndimage import gaussian_filter1d
 
 from grid_pipeline.arrays import Floats
 
@@ -31,7 +30,7 @@ _USUAL_WANDER_HZ = 0.006
 """How far a large grid's level moves unprovoked, for a recording too short to tell."""
 _MAD_TO_SD = 1.4826
 
-_SWING_S, _SMOOTHING_S = 30, 1.5
+_SWING_S, _SMOOTHING_S = 30, 4
 _FEWEST_LOBES, _LOBE_SHARE, _LOBE_SIGMAS = 4, 0.15, 3.5
 _SPIKE_S, _SPIKE_RETURN_SHARE = 2, 0.3
 _SUDDEN_S = 10
@@ -67,7 +66,9 @@ def passing_shape(frequency_hz: Floats, onset: int, *, rate_hz: int) -> Shape:
         return "unclear"
     span = np.interp(np.arange(known[-1] + 1), known, span[known])
 
-    swing = span - gaussian_filter1d(span, _SMOOTHING_S * rate_hz)
+    reach = _SMOOTHING_S * rate_hz
+    taper = np.hanning(2 * reach + 1)
+    swing = span - np.convolve(np.pad(span, reach, "reflect"), taper / taper.sum(), "valid")
     usual_hz = _MAD_TO_SD * np.median(np.abs(swing[known[0] : onset]))
     swing = swing[onset:]
     large = np.flatnonzero(

@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from grid_pipeline.arrays import Bools, Floats, Ints
-from grid_pipeline.signals.event_shapes import AMBIENT_S, lasting_step
+from grid_pipeline.signals.disturbance_measures import median_trace
+from grid_pipeline.signals.event_shapes import AMBIENT_S, lasting_step, passing_shape
 from grid_pipeline.signals.runs import find_runs
 
 CROSSING_S = 3
@@ -19,7 +20,7 @@ FIRST_MOVE_S = 0.3
 # A swing that builds slowly is flagged late at far sites: by up to this many times `within_s`.
 _LATE_RATIO = 3
 _COMPARED_S = 20
-_LEAST_SPECTRAL_LIKENESS, _LEAST_WANDER_LIKENESS = 0.7, 0.7
+_LEAST_LIKENESS, _LEVEL_SHARE = 0.7, 0.6
 _WANDER_S, _WANDER_LAG_S = 120, 3
 _MOVE_LAG_S, _MOVE_CALM_S, _MOVE_RATIO = 0.5, 30, 7.5
 _ORIGIN_LEAD, _ORIGIN_NOISE_RATIO = 1.1, 3
@@ -114,7 +115,7 @@ def common_onset(group: Sequence[Sighting], *, rate_hz: int) -> int:
     start = middle - calm - _COMPARED_S * rate_hz
     traces = traces_of(group, start - lag, middle + rate_hz)
     moves = np.abs(traces[:, lag:] - traces[:, :-lag])
-    usual = np.array([_median(row) for row in moves])
+    usual = median_trace(moves.T)
     starts, stops = find_runs((moves > _MOVE_RATIO * usual[:, None]).any(axis=0), join_within=lag)
     reaching = starts[start + stops > middle]
     earliest = start + reaching[0] - lag // 2 if len(reaching) else middle - CROSSING_S * rate_hz
@@ -134,7 +135,8 @@ def origin(traces: Floats, onset: int, *, rate_hz: int) -> int | None:
     if np.count_nonzero(~np.isnan(moves)) < 2:
         return None
     best, second = np.argsort(-moves)[:2]
-    noise_hz = _median(np.abs(np.diff(traces[best, onset - _MOVE_CALM_S * rate_hz : onset])))
+    calm = traces[:, onset - _MOVE_CALM_S * rate_hz : onset]
+    noise_hz = median_trace(np.abs(np.diff(calm)).T)[best]
     is_ahead = moves[best] > max(_ORIGIN_LEAD * moves[second], moves[second] + noise_hz)
     return int(best) if is_ahead and moves[best] > _ORIGIN_NOISE_RATIO * noise_hz else None
 
@@ -142,49 +144,55 @@ def origin(traces: Floats, onset: int, *, rate_hz: int) -> int | None:
 def _agree_with_first(candidates: Sequence[Sighting], rate_hz: int) -> Bools:
     """Which saw what the first did, or what another that agrees with it did.
 
-    Sites on one grid settle at the same level. Where they have not moved, they must swing at the
-    same frequencies, or have wandered together before.
+    Where a site has a lasting step, they must settle at about the same level.
     """
-    at = AMBIENT_S * rate_hz
+    at, lead = AMBIENT_S * rate_hz, CROSSING_S * rate_hz
     seed = candidates[0].onset
     traces = traces_of(candidates, seed - at, seed + 2 * _COMPARED_S * rate_hz)
-    lead = CROSSING_S * rate_hz
-    seconds = traces.reshape(len(traces), -1, rate_hz).mean(axis=2)
-    before = seconds[:, AMBIENT_S - CROSSING_S - _WANDER_S : AMBIENT_S - CROSSING_S]
-    wander = np.nan_to_num(before[:, _WANDER_LAG_S:] - before[:, :-_WANDER_LAG_S])
-    steps = np.nan_to_num(np.diff(traces[:, at - lead : at + _COMPARED_S * rate_hz]))
-    is_linked = _likeness(wander) > _LEAST_WANDER_LIKENESS
-    is_linked |= _likeness(np.abs(np.fft.rfft(steps)) ** 2) > _LEAST_SPECTRAL_LIKENESS
-
+    onsets = at + np.clip([one.onset - seed for one in candidates], -lead, lead)
     is_step = np.array(
-        [
-            lasting_step(trace, at + np.clip(one.onset - seed, -lead, lead), rate_hz=rate_hz) != 0
-            for trace, one in zip(traces, candidates, strict=True)
-        ]
+        [lasting_step(*each, rate_hz=rate_hz) != 0 for each in zip(traces, onsets, strict=True)]
     )
-    moves = np.array(
-        [
-            _median(trace[at + lead : at + _COMPARED_S * rate_hz])
-            - _median(trace[at - 2 * lead : at])
-            for trace in traces
-        ]
+    befores, afters = (
+        traces[:, at - 2 * lead : at],
+        traces[:, at + lead : at + _COMPARED_S * rate_hz],
     )
-    is_level = np.abs(moves - moves[:, None]) <= 0.6 * np.fmax.outer(np.abs(moves), np.abs(moves))
-    is_judged = np.logical_or.outer(is_step, is_step) & ~np.isnan(moves - moves[:, None])
-    is_linked = np.where(is_judged, is_level & (is_linked | np.outer(is_step, is_step)), is_linked)
+    moves = median_trace(afters.T) - median_trace(befores.T)
+    apart = np.abs(moves - moves[:, None])
+    is_level = apart <= _LEVEL_SHARE * np.fmax.outer(np.abs(moves), np.abs(moves))
 
+    is_alike = _are_alike(candidates, traces, at, rate_hz)
+    is_judged = np.logical_or.outer(is_step, is_step) & ~np.isnan(apart)
+    is_linked = np.where(is_judged, is_level & (is_alike | np.outer(is_step, is_step)), is_alike)
     agrees = np.arange(len(candidates)) == 0
     while (reached := is_linked[agrees].any(axis=0) & ~agrees).any():
         agrees |= reached
     return agrees
 
 
+def _are_alike(candidates: Sequence[Sighting], traces: Floats, at: int, rate_hz: int) -> Bools:
+    """Which pairs move at the same frequencies from `at`, or wandered together before it.
+
+    A spike is over at once, so it is like nothing that starts much sooner or later.
+    """
+    lead = CROSSING_S * rate_hz
+    before = traces[:, at - lead - _WANDER_S * rate_hz : at - lead]
+    seconds = before.reshape(len(traces), _WANDER_S, rate_hz).mean(axis=2)
+    wander = np.nan_to_num(seconds[:, _WANDER_LAG_S:] - seconds[:, :-_WANDER_LAG_S])
+    steps = np.nan_to_num(np.diff(traces[:, at - lead : at + _COMPARED_S * rate_hz]))
+    likeness = np.maximum(_likeness(wander), _likeness(np.abs(np.fft.rfft(steps)) ** 2))
+
+    onsets = np.array([one.onset for one in candidates])
+    shapes = [
+        passing_shape(one.frequency_hz, one.onset - one.first, rate_hz=rate_hz)
+        for one in candidates
+    ]
+    is_spike = np.array(shapes) == "spike"
+    is_past = np.logical_or.outer(is_spike, is_spike) & (np.abs(onsets - onsets[:, None]) > lead)
+    return (likeness > _LEAST_LIKENESS) & ~is_past
+
+
 def _likeness(rows: Floats) -> Floats:
     """The cosine between each pair of rows."""
     units = rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), np.finfo(float).tiny)
     return units @ units.T
-
-
-def _median(values: Floats) -> float:
-    known = values[~np.isnan(values)]
-    return float(np.median(known)) if len(known) else np.nan
