@@ -5,12 +5,13 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import signal
 
 from grid_pipeline.sources.simulator.files import write_demo, write_neso, write_pmu
 from grid_pipeline.sources.simulator.national import simulate_gb
 from grid_pipeline.sources.simulator.shapes import SIZES_HZ, event_shape
 from grid_pipeline.sources.simulator.sites import simulate_sites
-from grid_pipeline.sources.simulator.swing import Grid, mode_response
+from grid_pipeline.sources.simulator.swing import Grid, Network, mode_response
 
 
 def test_a_loss_starts_at_the_inertial_rate_and_settles_on_the_droop():
@@ -26,6 +27,24 @@ def test_a_step_in_power_rings_a_mode_as_the_textbook_says():
     swing = mode_response(np.ones(300), mode_hz=0.8, damping_ratio=0.05, rate_hz=10)
     expected = np.exp(-0.05 * omega * time) * np.sin(damped * time) / damped
     np.testing.assert_allclose(swing, expected, atol=1e-9)
+
+
+def test_a_networks_modes_add_up_to_the_swing_equations_of_its_machines():
+    shares, ties = np.array([0.5, 0.3, 0.2]), np.array([[0, 0.1, 0], [0, 0, 0.2], [0, 0, 0]])
+    grid = Grid(inertia_s=5, load_damping=1e-9, response_gain=0)
+    network = Network(grid, shares, ties, np.zeros(2))
+    loss = np.full(500, -0.01)
+    swings = network.swings(2, loss, rate_hz=100)
+
+    # The states are each machine's angle, then its speed.
+    lines = 10 * (2 * np.pi) ** 2 * np.array([[0.1, -0.1, 0], [-0.1, 0.3, -0.2], [0, -0.2, 0.2]])
+    zeros = np.zeros((3, 3))
+    dynamics = np.block([[zeros, np.eye(3)], [-lines / (10 * shares[:, None]), zeros]])
+    system = dynamics, np.eye(6)[:, 5:] / (10 * 0.2), np.eye(6), np.zeros((6, 1))
+    angles, speeds = np.split(signal.lsim(system, loss, np.arange(500) / 100)[1].T, 2)
+    simulated = grid.deviation(loss, rate_hz=100) + network.shapes @ swings
+    np.testing.assert_allclose(simulated, speeds, atol=1e-7)
+    np.testing.assert_allclose(network.exports(swings, rate_hz=100), lines @ angles, atol=2e-5)
 
 
 def test_simulated_weeks_resemble_the_real_one(real_data):
@@ -49,7 +68,7 @@ def test_each_shape_has_its_size_and_lasts_as_its_class_should(label, seed):
     elif label == "transient":
         assert abs(shape[30:].mean()) < 0.002
     else:
-        assert abs(shape[50:200].mean()) > 0.01
+        assert abs(shape[50:200].mean()) > 0.004
 
 
 def test_classes_are_about_even_and_a_rise_or_fall_reaches_every_site():

@@ -11,16 +11,19 @@ from pyarrow import csv
 
 from grid_pipeline.arrays import Floats
 from grid_pipeline.constants import PMU_RATE_HZ
-from grid_pipeline.sources.simulator.national import simulate_gb
-from grid_pipeline.sources.simulator.sites import Truth, simulate_sites
+from grid_pipeline.sources.simulator.national import DEMAND_MW, simulate_gb
+from grid_pipeline.sources.simulator.sites import Simulation, Truth
 
 _FRAME = np.timedelta64(1000 // PMU_RATE_HZ, "ms")
 _DAY_S = 86_400
 
 _DEMO_NESO_START, _DEMO_DAYS = "2024-01-30", 4
-# The second trip holds frequency outside the band across the month's end.
-_DEMO_TRIPS_MW = {40_417: 1100, 2 * _DAY_S - 5: 1800, 231_130: -1200, 297_745: 1500}
-_DEMO_PMU_START, _DEMO_HOURS = "2024-01-31T21:00", 6
+_DEMO_TRIPS_MW = {40_417: 1100, 231_130: -1200, 297_745: 1500}
+_DEMO_PMU_START, _DEMO_HOURS = "2024-01-31T21:00", 7
+# In seconds from that start. The trip holds frequency outside the band across the month's end.
+_DEMO_TRIP_S, _DEMO_TRIP_MW = 3 * 3600 - 5, 1800
+_DEMO_SLOTS_S = (*range(0, 10_500, 300), *range(11_400, 19_800, 300))
+_DEMO_FORCED_S = (23_700, 24_600)
 _DEMO_SITES = ("North", "Midlands", "South")
 
 
@@ -35,7 +38,12 @@ def write_neso(folder: Path, frequency_hz: Floats, *, start: str) -> list[Path]:
 
 
 def write_pmu(
-    folder: Path, series: Mapping[str, Floats], *, start: str, nominal_hz: float = 50.0
+    folder: Path,
+    series: Mapping[str, Floats],
+    *,
+    start: str,
+    nominal_hz: float = 50.0,
+    power_mw: Mapping[str, Floats] | None = None,
 ) -> list[Path]:
     """One file for each site and day of 10 Hz series. A NaN is a dropout, written as zero."""
     paths = []
@@ -51,6 +59,8 @@ def write_pmu(
                 "frequency": np.round(np.nan_to_num(frequency_hz[rows]), 4),
                 "angle": np.round(angle[rows], 2),
             }
+            if power_mw:
+                columns["active_mw"] = np.round(power_mw[site][rows], 2)
             paths.append(_write(folder / f"{site}_{day}.csv", columns))
     return paths
 
@@ -62,16 +72,30 @@ def write_labels(path: Path, truth: list[Truth], *, start: str) -> Path:
 
 
 def write_demo(folder: Path) -> dict[str, list[Path]]:
-    """Four days of NESO and 18 site-hours of PMU data across a month's end, by source."""
+    """Four days of NESO's series, and three sites on the same grid across a month's end."""
     national = simulate_gb(_DEMO_DAYS * _DAY_S, seed=5, trips_mw=_DEMO_TRIPS_MW)
-    series, truth = simulate_sites(_DEMO_SITES, _DEMO_HOURS * 3600, seed=0)
+    simulation = Simulation(_DEMO_SITES, _DEMO_HOURS * 3600, seed=0)
+    truth = simulation.add_events(_DEMO_SLOTS_S, slot_s=300)
+    simulation.add_forced_oscillation(*_DEMO_FORCED_S, machine=1, size_hz=0.01)
+
+    # The sites' frequency takes the slow series' place, and meets it at both ends and at the trip.
+    first = (np.datetime64(_DEMO_PMU_START, "s") - np.datetime64(_DEMO_NESO_START)).astype(int)
+    shared = national[first : first + _DEMO_HOURS * 3600]
+    meetings = np.array([0, _DEMO_TRIP_S, len(shared) - 1])
+    offsets = shared[meetings] - simulation.common_hz[meetings * PMU_RATE_HZ]
+    times_s = np.arange(len(simulation.common_hz)) / PMU_RATE_HZ
+    simulation.common_hz += np.interp(times_s, meetings, offsets)
+    simulation.add_loss(_DEMO_TRIP_S * PMU_RATE_HZ, machine=0, share=_DEMO_TRIP_MW / DEMAND_MW)
+    shared[:] = simulation.common_hz[::PMU_RATE_HZ].round(3)
+
+    series = simulation.frequency_hz()
     for number, frequency_hz in enumerate(series.values(), start=1):
         frequency_hz[7919 * number :: 20_011] = np.nan
     series[_DEMO_SITES[0]][29_500:29_900] = np.nan
     del truth[::6]  # so that the review page has events to show
     return {
         "neso": write_neso(folder, national, start=_DEMO_NESO_START),
-        "pmu": write_pmu(folder, series, start=_DEMO_PMU_START),
+        "pmu": write_pmu(folder, series, start=_DEMO_PMU_START, power_mw=simulation.power_mw()),
         "labels": [write_labels(folder / "labels.csv", truth, start=_DEMO_PMU_START)],
     }
 

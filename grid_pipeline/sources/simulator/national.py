@@ -10,6 +10,8 @@ from grid_pipeline.sources.simulator.swing import Grid, load_noise
 
 NOMINAL_HZ = 50.0
 DEMAND_MW = 30_000
+REPLACEMENT_S = 240
+"""How slowly reserve replaces a lost unit."""
 
 _SETTLEMENT_S = 1800
 _WARM_UP_S = 2 * _SETTLEMENT_S
@@ -35,8 +37,7 @@ def simulate_gb(seconds: int, *, seed: int, trips_mw: Mapping[int, float] | None
     losses_mw = np.zeros(seconds)
     for second, loss_mw in (_random_trips(rng, seconds) if trips_mw is None else trips_mw).items():
         losses_mw[second] = loss_mw
-    # Reserve replaces a lost unit within minutes.
-    unreplaced_mw = signal.lfilter([1], [1, -np.exp(-1 / 240)], losses_mw)
+    unreplaced_mw = signal.lfilter([1], [1, -np.exp(-1 / REPLACEMENT_S)], losses_mw)
     return np.round(NOMINAL_HZ + ordinary_hz - deviation_hz(unreplaced_mw, rate_hz=1), 3)
 
 
