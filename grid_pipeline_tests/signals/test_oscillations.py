@@ -248,7 +248,7 @@ def test_a_forced_oscillation_is_not_a_mode_even_if_too_faint_to_list(size, stop
 
 def test_frames_keep_their_order_on_the_grid_whatever_their_offset():
     times = np.delete(np.round((np.arange(60) + 0.5) * 1000 / 30) * 1000, 7).astype(int)
-    grid = on_grid(times, np.delete(np.arange(60.0), 7), rate_hz=30, seconds=3)
+    (grid,) = on_grid(times, [np.delete(np.arange(60.0), 7)], rate_hz=30, seconds=3)
     assert set(np.diff(grid)[~np.isnan(np.diff(grid))]) == {1}
     assert np.count_nonzero(~np.isnan(grid)) == 59
 

@@ -1,7 +1,7 @@
 """All sites heard as one, at the frequency of a track of lines."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -31,21 +31,28 @@ class Beam:
     noise_offset_hz: float
     """How far from the track the noise was measured."""
     site_count: int
+    _envelopes: dict[int, Floats] = field(default_factory=dict)
 
     def seconds_for(self, amplitude: float | np.floating, clarity: float) -> int:
         """How long to average for this amplitude to be `clarity` times the noise."""
         least = max(8, 3 / self.frequency_hz)
         return int(np.clip(self.noise * (clarity / (amplitude + 1e-12)) ** 2, least, _LONGEST_S))
 
-    def smoothed(self, seconds: int, span: slice = slice(None)) -> Phasors:
+    def smoothed(self, seconds: int, span: slice) -> Phasors:
         return smooth(self.phasors[span], self.weights[span], seconds)
+
+    def envelope(self, seconds: int) -> Floats:
+        if seconds not in self._envelopes:
+            self._envelopes[seconds] = np.abs(smooth(self.phasors, self.weights, seconds))
+        return self._envelopes[seconds]
 
 
 def form_beam(channels: Sequence[Channel], track: np.ndarray) -> Beam:
     """The sum of sites that keeps the track's oscillation and has the least ambient in it."""
     reach = track["window_s"].max() / 2
     begin, end = track["time_s"][0] - reach, track["time_s"][-1] + reach
-    span = slice(max(0, int(begin) - _CONTEXT_S), int(end) + _CONTEXT_S)
+    context_s = int(np.clip(3 * (end - begin), _NOISE_CONTEXT_S, _CONTEXT_S))
+    span = slice(max(0, int(begin) - context_s), int(end) + context_s)
     seconds = np.arange(len(channels[0].coverage))[span]
     frequency_hz = float(np.average(track["frequency_hz"], weights=track["amplitude_hz"] ** 2))
     carrier = np.exp(2j * np.pi * np.cumsum(_course(track, seconds))).astype(np.complex64)

@@ -1,5 +1,6 @@
 """A site's samples in the form that the search for oscillations takes."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -22,19 +23,21 @@ class Channel(NamedTuple):
     rate_hz: int
     coverage: Floats
     """The share of each second that is known."""
-    highest_hz: float
-    """What the sampling allows."""
+
+    @property
+    def highest_hz(self) -> float:
+        """What the sampling allows."""
+        return 0.49 * self.rate_hz
 
     @classmethod
-    def of(cls, values: Floats, rate_hz: int, *, sampled_hz: float = np.inf) -> Self:
-        """`sampled_hz` is the instrument's rate, if the values were interpolated from fewer."""
+    def of(cls, values: Floats, rate_hz: int) -> Self:
         steps = np.full(len(values), np.nan, np.float32)
         np.subtract(values[1:], values[:-1], out=steps[1:], casting="same_kind")
         unknown = np.flatnonzero(np.isnan(steps))
         steps[unknown] = 0
         lost = np.bincount(unknown // rate_hz, minlength=len(values) // rate_hz)
         coverage = (1 - lost / rate_hz).astype(np.float32)
-        return cls(steps, rate_hz, coverage, 0.49 * min(rate_hz, sampled_hz))
+        return cls(steps, rate_hz, coverage)
 
     def gain(self, frequency_hz: Any) -> Any:
         """What taking steps does to a sinusoid's phasor."""
@@ -49,15 +52,16 @@ class Channel(NamedTuple):
         return (seconds @ pairs).view(np.complex64)[:, 0]
 
 
-def on_grid(times_us: Ints, values: Floats, *, rate_hz: int, seconds: int) -> Floats:
-    """Frames at their own rate, timed from 0, with NaN for those that are lost."""
+def on_grid(times_us: Ints, channels: Sequence[Floats], *, rate_hz: int, seconds: int) -> Floats:
+    """A row for each channel, NaN where a frame is lost. Times run from 0 up to `seconds`."""
     places = times_us * (rate_hz / SECOND)
     # Frames that all lie halfway between two places must not round to either by chance.
-    offset = np.angle(np.exp(2j * np.pi * places[:100]).sum()) / (2 * np.pi)
-    cells = np.rint(places - offset).astype(np.int64)
-    grid = np.full(seconds * rate_hz + 2, np.nan)
-    grid[np.clip(cells + 1, 0, len(grid) - 1)] = values
-    return grid[1:-1]
+    places += 1.5 - np.angle(np.exp(2j * np.pi * places[:100]).sum()) / (2 * np.pi)
+    grid = np.full((len(channels), seconds * rate_hz + 2), np.nan, channels[0].dtype)
+    cells = places.astype(np.int64)
+    for row, values in zip(grid, channels, strict=True):
+        row[cells] = values
+    return grid[:, 1:-1]
 
 
 def smooth(phasors: Phasors, weights: Floats, seconds: int) -> Phasors:

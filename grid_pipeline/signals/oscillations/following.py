@@ -1,5 +1,7 @@
 """The same oscillation from one day to the next, and the same mode from window to window."""
 
+from collections import Counter
+
 import numpy as np
 
 from grid_pipeline.arrays import Floats, Ints
@@ -30,6 +32,15 @@ def chain_pieces(
     return [np.array(chain) for chain in chains]
 
 
+def growth_over_days(peaks_s: Floats, amplitudes: Floats) -> float:
+    """The rate of a rise that is too slow to show within a day's piece. Else 0."""
+    top = int(amplitudes.argmax())
+    is_steady = top >= 2 and (np.diff(amplitudes[: top + 1]) > 0).all()
+    if not is_steady or amplitudes[top] < 2 * amplitudes[0] or peaks_s[top] <= peaks_s[0]:
+        return 0.0
+    return float(np.log(amplitudes[top] / amplitudes[0]) / (peaks_s[top] - peaks_s[0]))
+
+
 def follow_modes(windows: Ints, frequency_hz: Floats, shapes: Phasors) -> Ints:
     """A number for each estimate's mode. Rows are in order of window; absent sites are 0."""
     from scipy.optimize import linear_sum_assignment
@@ -48,6 +59,16 @@ def follow_modes(windows: Ints, frequency_hz: Floats, shapes: Phasors) -> Ints:
         known_hz[chosen] += (1 - _MEMORY) * (frequency_hz[rows] - known_hz[chosen])
         known_shapes[chosen], numbers[rows] = shapes[rows], chosen
     return numbers
+
+
+def mode_names(numbers: Ints, frequency_hz: Floats) -> list[str]:
+    """Each estimate's mode by its median frequency. Of namesakes, the commonest has no number."""
+    names, taken = {}, Counter[str]()
+    for number, _ in Counter(numbers.tolist()).most_common():
+        name = f"{np.median(frequency_hz[numbers == number]):.2f} Hz"
+        taken[name] += 1
+        names[number] = name if taken[name] == 1 else f"{name} ({taken[name]})"
+    return [names[number] for number in numbers.tolist()]
 
 
 def _likeness(first: Phasors, second: Phasors) -> Floats:

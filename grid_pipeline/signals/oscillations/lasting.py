@@ -1,62 +1,51 @@
 """From spectral lines to oscillations, each with its start, end and kind."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
-from scipy.fft import fft, next_fast_len
-from scipy.ndimage import maximum_filter1d, median_filter
 
-from grid_pipeline.arrays import Bools, Floats, Ints
-from grid_pipeline.signals.oscillations.beam import Beam, form_beam
-from grid_pipeline.signals.oscillations.channels import Channel, Phasors
+from grid_pipeline.arrays import Floats
+from grid_pipeline.signals.oscillations.beam import form_beam
+from grid_pipeline.signals.oscillations.channels import Channel
+from grid_pipeline.signals.oscillations.extent import Span, best_tone, find_span
 from grid_pipeline.signals.oscillations.lines import SAME_HZ, find_lines, tracks
 from grid_pipeline.signals.oscillations.waves import UNDAMPED, Wave, refined
 
-BRIDGED_S = 300
-"""An oscillation that is there on both sides of a gap this short went on through it."""
-_NEAR_EDGE_S = 300
 _SHORTEST_S, _FEWEST_CYCLES = 20, 6
 # The lightest damping of a mode whose ambient swings must not pass for an oscillation.
 _LIGHT_DAMPING = 0.01
 _ALARMING_HZ = 0.02
 
 
-@dataclass(frozen=True)
-class _Span:
-    """A stretch of a beam, and its amplitude in each second."""
+def find_lasting(channels: Sequence[Channel], known: Sequence[Wave] = ()) -> list[Wave]:
+    """The oscillations that stand out as lines, in order of time. A slow ringdown is one too.
 
-    beam: Beam
-    start: int
-    stop: int
-    amplitude: Floats
-
-    @property
-    def seconds(self) -> slice:
-        return slice(self.start, self.stop)
-
-
-def find_lasting(channels: Sequence[Channel]) -> list[Wave]:
-    """The oscillations that stand out as lines, in order of time. A slow ringdown is one too."""
+    Lines that lie within a `known` wave are left to it.
+    """
     waves: list[Wave] = []
+    places = [(wave.start_s, wave.stop_s, wave.frequency_hz) for wave in known]
     ambient: list[np.void] = []
     for track in sorted(tracks(find_lines(channels)), key=lambda t: -t["prominence"].max()):
         top = track[track["prominence"].argmax()]
-        if any(_explains(wave, track) for wave in waves) or _is_like(top, ambient):
+        if _is_explained(track, places) or _is_like(top, ambient):
             continue
-        span = _extent(form_beam(channels, track), track)
+        span = find_span(form_beam(channels, track), track)
         if span is None or _is_ambient(span):
             ambient.append(top)
         elif wave := _describe(span):
             waves.append(wave)
+            places.append((wave.start_s, wave.stop_s, wave.frequency_hz))
     return sorted(_without_echoes(waves), key=lambda wave: (wave.start_s, wave.frequency_hz))
 
 
-def _explains(wave: Wave, track: np.ndarray) -> bool:
-    reach = track["window_s"] / 2
-    is_during = (track["time_s"] + reach > wave.start_s) & (track["time_s"] - reach < wave.stop_s)
-    offset_hz = abs(np.median(track["frequency_hz"]) - wave.frequency_hz)
-    return bool(is_during.all() and offset_hz < 2 * SAME_HZ)
+def _is_explained(track: np.ndarray, places: list[tuple[float, float, float]]) -> bool:
+    """Whether all the track's windows touch one wave of much its frequency."""
+    reach, hz = track["window_s"] / 2, float(track["frequency_hz"].mean())
+    first, last = float((track["time_s"] + reach).min()), float((track["time_s"] - reach).max())
+    return any(
+        start_s < first and last < stop_s and abs(wave_hz - hz) < 2 * SAME_HZ
+        for start_s, stop_s, wave_hz in places
+    )
 
 
 def _is_like(line: np.void, ambient: list[np.void]) -> bool:
@@ -69,91 +58,7 @@ def _is_like(line: np.void, ambient: list[np.void]) -> bool:
     )
 
 
-def _extent(beam: Beam, track: np.ndarray) -> _Span | None:
-    """None if the beam bears out none of the lines, as when a mode's hump made them."""
-    at = np.clip(track["time_s"].astype(int) - beam.first_s, 0, len(beam.weights) - 1)
-    seconds = min(120, beam.seconds_for(np.median(track["amplitude_hz"]), clarity=8))
-    heard = np.nan_to_num(np.abs(beam.smoothed(seconds)))
-    heard = maximum_filter1d(heard, 31)[at]
-    track = track[
-        heard > np.maximum(0.5 * track["amplitude_hz"], 3 * (beam.noise / seconds) ** 0.5)
-    ]
-    if not len(track):
-        return None
-    times, reach = track["time_s"] - beam.first_s, track["window_s"] / 2
-    first, last = (times + reach).argmin(), (times - reach).argmax()
-    start = _edge(beam, times[first], track[first], outwards=-1)
-    stop = max(start, _edge(beam, times[last], track[last], outwards=1)) + 1
-    for fitted_s in (len(beam.weights),) * 2 + (_NEAR_EDGE_S,) * 6:
-        before = start, stop
-        start -= _reach(beam, slice(start, min(stop, start + fitted_s)), outwards=-1)
-        stop += _reach(beam, slice(max(start, stop - fitted_s), stop), outwards=1)
-        if fitted_s == _NEAR_EDGE_S and (start, stop) == before:
-            break
-    seconds = beam.seconds_for(np.median(track["amplitude_hz"]), clarity=12)
-    return _Span(beam, start, stop, np.abs(beam.smoothed(seconds, slice(start, stop))))
-
-
-def _edge(beam: Beam, centre: float, line: np.void, outwards: int) -> int:
-    """The last second, going out from a track's outermost line, with half the amplitude inside.
-
-    A fading oscillation is followed down to the noise, by halving again. The ringing of the
-    grid after a source has stopped is too quick for that, and is left out.
-    """
-    window = slice(max(0, int(centre - line["window_s"] / 2)), int(centre + line["window_s"] / 2))
-    level = line["amplitude_hz"]
-    for _ in range(2):  # A window that only touches the oscillation understates it.
-        seconds = beam.seconds_for(level, clarity=6)
-        amplitude = np.abs(beam.smoothed(seconds))
-        edge = window.start + int(np.nan_to_num(amplitude[window]).argmax())
-        level = np.nan_to_num(amplitude[edge])
-    while level > 0:
-        ahead = amplitude[edge::outwards]
-        known = _unbroken(~np.isnan(ahead))
-        reached = int(np.argmax(np.append(ahead[known] < level / 2, True)))
-        edge += outwards * int(known[max(0, reached - 1)])
-        inside = amplitude[edge::-outwards][: seconds + (60 if outwards > 0 else 10)]
-        level, before = np.nanmax(inside), level
-        if level > 0.75 * before or beam.noise * (6 / level) ** 2 > 240:
-            break
-        if (longer := beam.seconds_for(level, clarity=6)) > seconds:
-            seconds, amplitude = longer, np.abs(beam.smoothed(longer))
-    return edge
-
-
-def _reach(beam: Beam, span: slice, outwards: int) -> int:
-    """How much further the span's own tone goes on in phase, where noise hides its envelope."""
-    size, tone = _best_tone(beam, span)
-    if size**2 * beam.weights[span].sum() < 30 * beam.noise:
-        return 0
-    in_phase = (beam.phasors * beam.carrier * tone.conj()).real
-    limit = max(2 * size, 5 * np.std(np.diff(in_phase[span], prepend=size)))
-    ahead = slice(span.start if outwards < 0 else span.stop - 1, None, outwards)
-    known = _unbroken(beam.weights[ahead] > 0)
-    gains = np.clip(in_phase[ahead][known] - size / 2, -limit, limit)
-    return int(known[np.cumsum(gains).argmax()]) if len(known) else 0
-
-
-def _unbroken(is_known: Bools) -> Ints:
-    """The known seconds, up to the first gap that is too long to bridge."""
-    known = np.flatnonzero(is_known)
-    return known[: np.argmax(np.append(np.diff(known, prepend=0) > BRIDGED_S, True))]
-
-
-def _best_tone(beam: Beam, span: slice) -> tuple[float, Phasors]:
-    """The amplitude of the pure tone that fits the span best, and its phase over the whole beam."""
-    values = (beam.phasors * beam.carrier * beam.weights)[span]
-    spectrum = fft(values, next_fast_len(16 * len(values)))
-    reach = int(SAME_HZ * len(spectrum))
-    near = round(beam.frequency_hz * len(spectrum)) + np.arange(-reach, reach + 1)
-    near %= len(spectrum)
-    top = near[np.abs(spectrum[near]).argmax()]
-    turns = top / len(spectrum) * (np.arange(len(beam.phasors)) - span.start)
-    size = np.abs(spectrum[top]) / max(1, beam.weights[span].sum())
-    return float(size), np.exp(1j * (2 * np.pi * turns + np.angle(spectrum[top])))
-
-
-def _is_ambient(span: _Span) -> bool:
+def _is_ambient(span: Span) -> bool:
     """Whether a lightly damped mode, driven by the loads, could have made this by chance.
 
     It could not if the swing is far above that at other times, or too steady for too long, or
@@ -179,25 +84,29 @@ def _is_ambient(span: _Span) -> bool:
     return power < min(15 * possible, _ALARMING_HZ**2)
 
 
-def _usual_power(span: _Span) -> float:
+def _usual_power(span: Span) -> float:
     """The median before and after the span. NaN if too little of those times is known."""
     seconds = min(span.stop - span.start, 180)
-    others = np.abs(span.beam.smoothed(seconds)) ** 2
+    others = span.beam.envelope(seconds) ** 2
     others[max(0, span.start - seconds // 2) : span.stop + seconds // 2] = np.nan
     others = others[~np.isnan(others)]
     return float(np.median(others)) if len(others) > 3 * seconds else np.nan
 
 
-def _sharpness(span: _Span) -> float:
+def _sharpness(span: Span) -> float:
     """The power of the best pure tone, over what it leaves at the very nearest frequencies."""
     beam = span.beam
-    size, tone = _best_tone(beam, span.seconds)
+    size, tone = best_tone(beam, span.seconds)
     rest = ((beam.phasors * beam.carrier * tone.conj() - size) * beam.weights)[span.seconds]
-    nearest = fft(rest).take(np.r_[-6:0, 1:7], mode="wrap") / beam.weights[span.seconds].sum()
+    nearest = (
+        np.fft.fft(rest).take(np.r_[-6:0, 1:7], mode="wrap") / beam.weights[span.seconds].sum()
+    )
     return float(size**2 / (np.mean(np.abs(nearest) ** 2) + 1e-30))
 
 
-def _describe(span: _Span) -> Wave | None:
+def _describe(span: Span) -> Wave | None:
+    from scipy.ndimage import median_filter
+
     beam, length = span.beam, span.stop - span.start
     seconds = beam.seconds_for(np.nanmedian(span.amplitude), clarity=30)
     phasors = np.nan_to_num(beam.smoothed(seconds, span.seconds))
@@ -226,7 +135,7 @@ def _describe(span: _Span) -> Wave | None:
     )
 
 
-def _decay(span: _Span) -> float:
+def _decay(span: Span) -> float:
     """The rate of decay, if dying away from the start fits better than keeping on. Else 0."""
     beam, length = span.beam, span.stop - span.start
     seconds = beam.seconds_for(np.nanmax(span.amplitude), clarity=12)
@@ -258,8 +167,9 @@ def _without_echoes(waves: list[Wave]) -> list[Wave]:
     """The strongest of each family of harmonics, and none of a strong wave's faint sidebands."""
     kept: list[Wave] = []
     for wave in sorted(waves, key=lambda wave: -wave.amplitude_hz):
-        during = [other for other in waves if other.share_of(wave) > 0.8]
-        if not any(other.share_of(wave) > 0.8 and _is_echo(wave, other, during) for other in kept):
+        stronger = [other for other in kept if other.share_of(wave) > 0.8]
+        during = [other for other in waves if other.share_of(wave) > 0.8] if stronger else []
+        if not any(_is_echo(wave, other, during) for other in stronger):
             kept.append(wave)
     return kept
 

@@ -43,7 +43,8 @@ def _ambient(traces: Sequence[Floats], skipped: Sequence[Forcing]) -> tuple[Floa
     for row, trace in zip(steps, traces, strict=True):
         row[1:] = np.diff(trace[0::2] + trace[1::2]) / 2
         for forcing in skipped:
-            row[int(forcing.start_s * _RATE_HZ) : int((forcing.stop_s + 30) * _RATE_HZ)] = np.nan
+            first = max(0, int(forcing.start_s * _RATE_HZ))
+            row[first : int((forcing.stop_s + 30) * _RATE_HZ)] = np.nan
     cells = steps.reshape(len(traces), -1, _BLOCK // _CELL, _CELL)
     power = np.einsum("...i,...i", cells, cells)
     known = np.count_nonzero(~np.isnan(power), axis=2, keepdims=True)

@@ -11,6 +11,8 @@ import numpy as np
 from grid_pipeline.arrays import Floats
 from grid_pipeline.signals.oscillations.channels import Phasors
 
+LOW_DAMPING, VERY_LOW_DAMPING = 0.05, 0.03
+"""Operators watch a mode below the first, and act below the second."""
 _MODES_HZ = (0.1, 2.0)
 _MAX_DAMPING_RATIO, _MAX_DAMPING_SD = 0.2, 0.02
 _MOST_CHANNELS = 8
@@ -23,6 +25,17 @@ class Pole(NamedTuple):
     damping_sd: float
     shape: Phasors
     """Each site's root-mean-square swing. The largest has phase 0."""
+
+
+def damping_bounds(pole: Pole) -> tuple[float, float]:
+    return pole.damping_ratio - 2.5 * pole.damping_sd, pole.damping_ratio + 2.5 * pole.damping_sd
+
+
+def damping_state(upper_bound: float) -> str:
+    """Damping is called low only where even the upper end of its interval is."""
+    if upper_bound < VERY_LOW_DAMPING:
+        return "very_low"
+    return "low" if upper_bound < LOW_DAMPING else "ok"
 
 
 def past_lags(sites: int) -> int:

@@ -47,15 +47,17 @@ def survey(
     sites: Mapping[str, Site], events_s: Sequence[tuple[float, float]] = ()
 ) -> list[Oscillation]:
     """`events_s` are the onsets and ends of the disturbances that may ring, at any of the sites."""
-    waves = find_lasting([site.channel for site in sites.values()])
-    lasting = [wave for wave in waves if wave.kind != "ringdown"]
     rung: list[Oscillation] = []
     latest_s = -np.inf
     for onset_s, end_s in sorted(events_s):
         if onset_s > latest_s + _SAME_EVENT_S:
             latest_s = onset_s
-            if (found := _ringdown(sites, onset_s, end_s)) and not _is_part(found.wave, lasting):
+            if found := _ringdown(sites, onset_s, end_s):
                 rung.append(found)
+    plain = [one.wave for one in rung if one.wave.damping_ratio > 3 * UNDAMPED]
+    waves = find_lasting([site.channel for site in sites.values()], plain)
+    lasting = [wave for wave in waves if wave.kind != "ringdown"]
+    rung = [one for one in rung if not _is_part(one.wave, lasting)]
     for wave in waves:
         is_known = any(abs(one.wave.start_s - wave.start_s) < _EDGE_S for one in rung)
         if wave.kind != "ringdown" or not (is_known or _is_part(wave, lasting)):
