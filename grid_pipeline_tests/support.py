@@ -77,7 +77,8 @@ def read_file(path, source, **options):
         pd.concat(frames, ignore_index=True) if frames else pd.DataFrame({"time": [], "line": []})
     )
     rows = rows.drop(columns="line").assign(time=pd.to_datetime(rows.time, unit="us"))
-    rows.attrs["rejected"] = reader.rejected_lines
+    rows.attrs = {"rejected": reader.rejected_lines, "remarks": list(reader.remarks)}
+    rows.attrs["units"] = dict(reader.units)
     return rows
 
 

@@ -183,3 +183,39 @@ def test_one_wild_time_is_rejected_with_its_line(tmp_path, wild):
     (tmp_path / "a.csv").write_text("\n".join(lines))
     found = read_file(tmp_path / "a.csv", "neso")
     assert (len(found), found.attrs["rejected"]) == (399, ["a.csv, line 101"])
+
+
+@pytest.mark.parametrize(("last", "is_kept"), [("4", 0), ("49.", 0), ("49.9", 0), ("49.995", 1)])
+def test_a_last_row_cut_off_as_it_was_written_is_rejected(tmp_path, last, is_kept):
+    rows = frame("neso", 50).assign(f=49.99 + np.arange(50) % 3 / 1000)
+    (tmp_path / "a.csv").write_bytes(csv(rows) + f"2023-07-26 00:00:30,{last}".encode())
+    found = read_file(tmp_path / "a.csv", "neso")
+    assert len(found) == 50 + is_kept
+    assert found.attrs["rejected"] == ([] if is_kept else ["a.csv, line 52"])
+
+
+@pytest.mark.parametrize(("source", "step"), [("neso", 1), ("neso", 2), ("neso", 15), ("pmu", 0.1)])
+def test_steady_rates_are_read_through_jitter_and_far_from_nominal(tmp_path, source, step):
+    seconds = step * (np.arange(400) + np.random.default_rng(0).uniform(-0.2, 0.2, 400))
+    times = pd.Timestamp("2023-07-25") + pd.to_timedelta(seconds.round(3), "s").round("ms")
+    rows = pd.DataFrame({"time": times, "site": "A", "f": np.maximum(44, 50 - np.arange(400) / 8)})
+    (tmp_path / "a.csv").write_bytes(csv(rows))
+    assert_reads_as(tmp_path / "a.csv", source, rows)
+
+
+def test_labels_may_have_notes_sizes_no_site_and_no_label(tmp_path):
+    (tmp_path / "a.csv").write_text(
+        "site,time,label,note,MW\n"
+        'A,2023-07-25 10:00,Rise-Fall,"two\nlines, quoted",\n'
+        ',2023-07-25 11:00,,\'=Hornsea,"1,131"\n'
+        "A,2023-07-25 12:00,None,,\n"
+        "A,2023-07-25 13:00,,,\n"
+    )
+    rows = read_file(tmp_path / "a.csv", "labels").sort_values("time").fillna(0)
+    assert rows[["site", "label", "note", "mw"]].to_numpy().tolist() == [
+        ["A", "rise_fall", "two\nlines, quoted", 0],
+        ["", "", "=Hornsea", 1131],
+        ["A", "none", "", 0],
+    ]
+    (tmp_path / "a.csv").write_text("time,mw\n2023-07-25 10:00,-300\n")
+    assert read_file(tmp_path / "a.csv", "labels").mw.tolist() == [-300]

@@ -26,7 +26,8 @@ DOUBTFUL = (
 """Such a column is a frequency only if its values are."""
 NOT_A_SITE = r"(?i)dev(iation)?|value|measured|actual|avg|average|mean|raw|grid|system|en|in|"
 CURRENT = r"\b(i[abcmp]?|i[abc]?(mag|ang|pm|pa)|cur(r|rent)?|amps?)\b"
-ANGLE = r"\b([vi]?[abc]?ang(le)?|[vi]pa|deg(rees?)?|rad(ians?)?|theta|phi|ph(ase)?$)\b|^a( \d+)?$"
+ANGLE = r"\b([vi]?[abc]?ang(le)?|[vi]pa|deg(rees?)?|rad(ians?)?|theta|phi|ph(ase)?$)\b"
+ANGLE += r"|\b[vi][abcp] a$|^a( \d+)?$"
 # The first that fits is taken. They are matched against the name's words.
 QUANTITIES = {
     "": r"\b(time|digitals?|factor|apparent|thd|re|im(ag\w*)? part|imag\w*|real$|nominal|base)\b",
@@ -62,7 +63,10 @@ def squeeze(name: str) -> str:
 def words(name: str) -> str:
     """`Bus1.VoltageMag` is `bus 1 voltage mag`."""
     name = re.sub(r"(?<=[a-z]{2})(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})(?<![Mk])", " ", name)
-    return " ".join(re.findall(r"[^\W\d_]+|\d+|\+", name.lower()))
+    name = re.sub(
+        "voltage|current|magnitude|angle|power|status|freq(uency)?", r" \g<0> ", name.lower()
+    )
+    return " ".join(re.findall(r"[^\W\d_]+|\d+|\+", name))
 
 
 def unit_of(name: str, channel: str) -> str:

@@ -143,7 +143,8 @@ def _sheets(member: Member, folder: Path) -> Iterator[Member]:
                 sum(p.file_size for p in zipfile.ZipFile(BytesIO(content)).infolist())
             )
         book, size = load_workbook(BytesIO(content)), 0
-        sheets = [sheet for sheet in map(book.get_sheet_by_name, book.sheet_names) if sheet.height]
+        sheets = [book.get_sheet_by_name(n, load_merged_cells=False) for n in book.sheet_names]
+        sheets = [sheet for sheet in sheets if sheet.height]
         for number, sheet in enumerate(sheets):
             with (folder / str(number)).open("w", encoding="utf-8", newline="") as text:
                 writer = csv.writer(text, delimiter="\t")

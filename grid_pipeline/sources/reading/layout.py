@@ -244,14 +244,17 @@ def find_header(splits: dict[str, Rows], source: Source, options: ReadOptions) -
 
     for number in range(limits.TITLE_LINES):
         for delimiter, rows in splits.items():
-            if number < len(rows) and is_header(rows[number]):
-                below = list(takewhile(lambda row: not _numeric(row), rows[number + 1 :][:4]))
-                if any(re.fullmatch(r"(?i)\W*m?hz\W*", cell) for row in below for cell in row):
-                    stacked = zip_longest(rows[number], *below, fillvalue="")
-                    names = [" | ".join(filter(None, cells)) for cells in stacked]
-                    return header(rows, names, delimiter, number + 1 + len(below))
-                if not any(map(is_header, below)):
-                    return header(rows, rows[number], delimiter, number + 1)
+            row = rows[number] if number < len(rows) else []
+            if not (is_header(row) or _time_names(row[:1])):
+                continue
+            below = list(takewhile(lambda each: not _numeric(each), rows[number + 1 :][:4]))
+            cells = [cell for each in below if len(each) == len(row) for cell in each]
+            if any(re.fullmatch(r"(?i)\W*m?hz\W*", cell) for cell in cells):  # a row of units
+                stacked = zip_longest(row, *below, fillvalue="")
+                names = [" | ".join(filter(None, parts)) for parts in stacked]
+                return header(rows, names, delimiter, number + 1 + len(below))
+            if is_header(row) and not any(map(is_header, below)):
+                return header(rows, row, delimiter, number + 1)
     if not SERIES[source].steps_s:
         raise Stray("it needs the columns site, time and label", 1)
     delimiter = next((d for d, rows in splits.items() if _is_table(rows)), ",")

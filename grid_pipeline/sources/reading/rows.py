@@ -40,6 +40,7 @@ class TableRows:
 
     def __post_init__(self) -> None:
         self.layout, self.is_series = self.table.layout, bool(self.table.layout.series.steps_s)
+        self.thousands = "." if self.table.decimal == "," else ","
 
     def read(self, name: str, head_only: bool) -> Iterator[tuple[str, Site, Batch]]:
         """The rows of each name in the site column, if any, and each site among the columns."""
@@ -156,7 +157,15 @@ class TableRows:
         column, name = cells.pop("frequency_hz"), self.layout.names[site.columns["frequency_hz"]]
         hertz, is_junk = values.to_hertz(column, name, self.layout.options)
         self._reject_cells(column, is_junk, lines, "a number")
-        rows = values.to_channels(cells, site.units, "." if self.table.decimal == "," else ",")
+        rows = {key: values.to_status(cells.pop(key)) for key in {"status", "quality"} & {*cells}}
+        if (flags := rows.pop("quality", None)) is not None:
+            rows["status"] = np.where(flags > 0, values.INVALID, rows.get("status", flags))
+        for key, column in cells.items():
+            rows[key], is_junk = values.to_channel(
+                column, key, site.units.get(key, ""), self.thousands
+            )
+            if is_junk.any():
+                self.say(f"{self.layout.show(site.columns[key])!r} has cells that are no numbers")
         factor = self.layout.exporter.power_factor
         if power := values.power_from_phasors(rows, site.units, factor):
             self.say(f"three-phase power is worked out from the phasors, as {factor:.3g} × V × I")
@@ -166,8 +175,8 @@ class TableRows:
         label, note, size = (cells.get(c, pa.nulls(len(lines))) for c in ("label", "note", "mw"))
         labels, is_junk = values.to_labels(label.cast(pa.string()), self.classes)
         self._reject_cells(label, is_junk, lines, f"one of {', '.join(self.classes)}, none")
-        mw, is_junk = values.to_numbers(size, ",")
-        self._reject_cells(size, is_junk, lines, "a number of MW")
+        mw, is_junk = values.to_numbers(size, self.thousands)
+        self._reject_cells(size, is_junk | np.isinf(mw), lines, "a number of MW")
         notes = np.array([unguard(str(text or "").strip()) for text in note.to_pylist()], object)
         keep = (labels != "") | (notes != "") | ~np.isnan(mw)
         return {"label": labels, "note": notes, "mw": mw}, keep

@@ -1,6 +1,7 @@
 """Which site a row is from: by an option, a column, a column's name or the file's path."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import PurePath
@@ -33,7 +34,10 @@ def rows_by_owner(owners: pa.Array | None, keep: Bools) -> dict[str, Bools | Int
         owners = owners.cast(pa.string()).fill_null("").dictionary_encode()
     if len(owners.dictionary) > limits.SITES:
         raise Unreadable(TOO_MANY)
-    cells = [unguard(str(cell).strip()) for cell in owners.dictionary.to_pylist()]
+    cells = [
+        re.sub(r"^(\d+)\.0$", r"\1", unguard(str(cell).strip()))
+        for cell in owners.dictionary.to_pylist()
+    ]
     firsts: dict[str, int] = {}
     codes = np.array([firsts.setdefault(c.casefold(), n) for n, c in enumerate(cells)], np.int16)
     if len(firsts) == 1:
@@ -88,7 +92,7 @@ class SiteNames:
 
     def __call__(self, owner: str, site: Site, by_path: str) -> str | None:
         """None for a series that --site leaves out, in a kind of file that has no sites."""
-        name = f"{owner} {site.name}".strip()
+        name = unicodedata.normalize("NFC", f"{owner} {site.name}".strip())
         is_told = name.casefold() == self._told.casefold()
         if not self._series.has_sites:
             return self._only(self._known(name), is_told)
@@ -98,7 +102,7 @@ class SiteNames:
         elif self._series.steps_s and not owner and (site.is_numbered or not site.name):
             if not by_path:
                 raise Unreadable("nothing in it or its name says which site it is. Give --site")
-            name = f"{by_path} {name}".strip()
+            name = unicodedata.normalize("NFC", f"{by_path} {name}".strip())
             self._say(f"it names no site, so it is {name!r}; --site changes that")
         return self._known(name)
 

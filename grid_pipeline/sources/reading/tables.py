@@ -106,8 +106,11 @@ class TextTable:
         splits = {mark: [_split(line, mark) for line in lines] for mark in marks}
         self._header = find_header(splits, source, options)
         self.layout = Layout(self._header, source, options)
-        values = [self.layout.sample[index] for index in self.layout.sites[0].columns.values()]
-        self.decimal = "," if re.search(r"\d,\d", " ".join(values[0])) else "."
+        first = self.layout.sample[next(iter(self.layout.sites[0].columns.values()))]
+        has_commas = re.search(r"\d,\d", " ".join(first))
+        self.decimal = (
+            "," if has_commas or (self._is_prose and self._header.delimiter == ";") else "."
+        )
 
     def blocks(self, types: Types, *, head_only: bool = False) -> Iterator[Block]:
         """Cells come as `types` where a whole block allows it, and otherwise as text."""

@@ -26,16 +26,20 @@ UNIT_REMEDY = (
 )
 
 
-def to_numbers(cells: pa.Array, thousands: str = " ") -> tuple[Floats, Bools]:
-    """Cells as floats, NaN where there is none, and which cells hold other text."""
+def to_numbers(cells: pa.Array, thousands: str = "") -> tuple[Floats, Bools]:
+    """Cells as floats, NaN where there is none, and which cells hold other text.
+
+    `thousands` settles whether 1,250 or 1.250 is over a thousand.
+    """
     with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
         values = cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
         return values, np.zeros(len(cells), bool)
-    text = pc.utf8_trim(cells.cast(pa.string()), " \t\xa0\"'=")
-    marks = f"[{thousands} '’\xa0\u202f]"
-    is_grouped = pc.match_substring_regex(text, rf"^[-+−]?[1-9]\d?\d?({marks}\d{{3}})+([.,]\d+)?$")
-    if is_grouped.true_count:
-        text = pc.if_else(is_grouped, pc.replace_substring_regex(text, marks, ""), text)
+    text = pc.utf8_trim(pc.utf8_normalize(cells.cast(pa.string()), "NFKC"), " \t\"'=")
+    for mark, point in ((",", "."), (".", ","), (" ", ".,"), ("'", ".,")):
+        decimals = rf"([{point}]\d+)" + ("?" if mark in f"{thousands} '" else "")
+        pattern = rf"^[-+−]?[1-9]\d?\d?([{mark}]\d{{3}})+{decimals}$"
+        if (is_grouped := pc.match_substring_regex(text, pattern)).true_count:
+            text = pc.if_else(is_grouped, pc.replace_substring(text, mark, ""), text)
     text = pc.replace_substring(pc.replace_substring(text, ",", "."), "−", "-")
     text = pc.utf8_rtrim(text, " Hz")
     is_number = pc.match_substring_regex(text, r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$")
@@ -82,19 +86,13 @@ def _status_of(text: str) -> int:
     return INVALID if re.search(BAD, text) and not re.match(r"(?i)no\b", text) else 0
 
 
-def to_channels(cells: dict[str, pa.Array], units: dict[str, str], thousands: str) -> Batch:
-    """The channels other than frequency. Power is in MW and Mvar, the rest in the file's units."""
-    rows: Batch = {n: to_status(cells.pop(n)) for n in ("status", "quality") if n in cells}
-    if "quality" in rows:
-        status = rows.get("status", rows["quality"] * 0)
-        rows["status"] = np.where(rows.pop("quality") > 0, INVALID, status)
-    for name, column in cells.items():
-        values = to_numbers(column, thousands)[0]
-        if not -999 < values.min(initial=0) <= values.max(initial=0) < 9999:
-            values = np.where(np.isin(values, FILL_VALUES) | (abs(values) > 1e15), np.nan, values)
-        scale = UNITS[name].get(units.get(name, ""), 1)
-        rows[name] = values if name in PHASORS or scale == 1 else values * scale
-    return rows
+def to_channel(cells: pa.Array, name: str, unit: str, thousands: str) -> tuple[Floats, Bools]:
+    """A phasor in the file's own unit, or a power in MW or Mvar, and which cells are no numbers."""
+    values, is_junk = to_numbers(cells, thousands)
+    if not -999 < values.min(initial=0) <= values.max(initial=0) < 9999:
+        values = np.where(np.isin(values, FILL_VALUES) | (abs(values) > 1e15), np.nan, values)
+    scale = 1 if name in PHASORS else UNITS[name].get(unit, 1)
+    return values if scale == 1 else values * scale, is_junk
 
 
 def power_from_phasors(rows: Batch, units: dict[str, str], factor: float) -> Batch:
