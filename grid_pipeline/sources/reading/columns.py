@@ -19,13 +19,15 @@ UNITS: dict[str, dict[str, float]] = {
 """Each channel's units, and their sizes where known."""
 UNIT = r"(?i)(?:^|[ _(\[/])({})(?:s|olts?|mps?|rees?|ians?)?[)\]]?(?:$| \|)"
 FREQUENCY = r"(?i)(?P<site>.*?)(?P<joint>[:._ -]*)(?:{})(?![a-z])(?P<rest>.*)"
-NOT_FREQUENCY = r"\b(nom(inal)?|sampl(e|ing)|ref|set ?point|sched\w*|target|min|max|limit)\b"
 DOUBTFUL = (
-    r"\b(over|under|rocof|dt|delta|rate|slew|std|alarm|flags?|stat(us)?\b|qual|valid|err|d ?f)"
+    r"\b(nom(inal)?|sampl(e|ing)|ref|set ?point|sched\w*|target|soll|limit|over|under|rocof|dt"
+    r"|delta|rate|slew|std|alarm|flags?|stat(us)?|qual(ity)?|valid|err(or)?|d f(req\w*)?)\b"
 )
-"""Such a column is a frequency only if its values are."""
+"""Such a column is a frequency only if its values move about 50 or 60."""
+DERIVED = r"\b(min|max|avg|average|mean|dev(iation)?|filt(ered)?|smooth(ed)?)\b"
+"""Such a column is taken only for want of another."""
 NOT_A_SITE = r"(?i)dev(iation)?|value|measured|actual|avg|average|mean|raw|grid|system|en|in|"
-CURRENT = r"\b(i[abcmp]?|i[abc]?(mag|ang|pm|pa)|cur(r|rent)?|amps?)\b"
+CURRENT = r"\b(i[abcmp]?|i[abc]?(mag|ang|[w-z]?pm|pa)|cur(r|rent)?|amps?)\b"
 ANGLE = r"\b([vi]?[abc]?ang(le)?|[vi]pa|deg(rees?)?|rad(ians?)?|theta|phi|ph(ase)?$)\b"
 ANGLE += r"|\b[vi][abcp] a$|^a( \d+)?$"
 # The first that fits is taken. They are matched against the name's words.
@@ -75,7 +77,7 @@ def unit_of(name: str, channel: str) -> str:
 
 def frequency_name(name: str) -> re.Match[str] | None:
     """The parts of a name that says frequency."""
-    name = re.sub(r"(?i)[ _(\[]*m?hz[)\]]?$", "", name.split(" | ")[0])
+    name = re.sub(r"(?i)[ _(\[]*m?hz([)\]]|$)", "", name.split(" | ")[0])
     if match := re.fullmatch(FREQUENCY.format("freq(?:uen[a-z]+)?|frq|(?<![a-z])fq"), name):
         return match
     match = re.fullmatch(FREQUENCY.format("(?<![a-z])f(?!.*[:._ -]f$)"), name)
@@ -97,7 +99,9 @@ def name_sites(names: list[str], chosen: list[int], exporter: Exporter) -> list[
         elif parts := frequency_name(names[index]):
             rest = parts["rest"].strip(" _-.:()[]")
             key = parts["site"] or ("" if re.fullmatch(NOT_A_SITE, rest) else rest)
-            is_named = parts["joint"] in (":", ".") if parts["site"] else len(key) > 2
+            is_named = (
+                parts["joint"] in (":", ".") if parts["site"] else re.fullmatch(r"[A-Z]\D{2,}", key)
+            )
             if is_named or (len(chosen) > 1 and parts["site"]):
                 name = key
         elif len(chosen) > 1:

@@ -73,6 +73,8 @@ def unpack(path: Path, limit: int, say: Callable[[str], None]) -> Iterator[list[
             except Stray as fault:
                 say(f"{name} is skipped: {fault}")
                 refusal = f"{name}: {fault}"
+            except Unreadable as fault:
+                raise Unreadable(f"{name}: {fault}") from None
         if not found:
             raise Stray(refusal)
         yield found

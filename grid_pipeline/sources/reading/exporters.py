@@ -9,7 +9,7 @@ class Exporter:
 
     `columns` has a pattern for each channel, which may say the `site`, and the `key` that the
     site's other columns hold. The `units` and `options` stand where the file and the user are
-    silent. Three-phase power is `power_factor` times the product of the phasors.
+    silent. Power is `three_phase` times the product of the phasors.
     """
 
     header: str
@@ -19,7 +19,8 @@ class Exporter:
     names: str = ""
     source: str | None = None
     local_zone: str | None = None
-    power_factor: float = 3
+    start_in_name: str = "^$"
+    three_phase: float = 3
 
 
 UNKNOWN = Exporter("")
@@ -65,7 +66,8 @@ EXPORTERS = {
         r"^[^,]* \| T \| ",
         {"frequency_hz": r"((?P<site>[^.|]+)\.)?[^|]*\| F \|.*"},
         options=UTC,
-        power_factor=3**0.5,  # its voltages are between lines
+        start_in_name=r"\d{8}_\d{6}",
+        three_phase=3**0.5,  # its voltages are between lines
     ),
     "OpenPMU": Exporter(
         r"frame,mag0,angle0,freq0",

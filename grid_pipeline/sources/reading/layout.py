@@ -55,7 +55,7 @@ class Layout:
         self.fraction = _find(self.names, FRACTION)
         self.time_base = self._time_base() if self.fraction else 1
         self.site = self._told(options.site_column, "site") or _find(self.names, *SITE)
-        if self.site and not options.site_column and self._counts_rows(self.site[0]):
+        if self.site and not options.site_column and self._is_no_site(self.site[0]):
             self.site = []
         self.sites = [Site()]
         if not self.series.steps_s:
@@ -134,7 +134,8 @@ class Layout:
         parts = np.unique(parts[parts >= 0])
         if not name.startswith("frac"):
             base = 10 if name == "tenth" else 1000
-            self.fraction = self.fraction if parts.max(initial=0) <= base else []
+            is_whole = len(set(self.sample[self.time[-1]])) < len(self.sample[0]) or base == 10
+            self.fraction = self.fraction if is_whole and parts.max(initial=0) <= base else []
             return base
         if len(parts) < 2 or len(set(self.sample[self.time[-1]])) < 2:
             return 1e6
@@ -151,19 +152,23 @@ class Layout:
             declared = [i for i, name in enumerate(self.names) if re.fullmatch(pattern, name, re.I)]
             if declared:
                 return declared
-        texts = {
-            i: words(name) for i, name in enumerate(self.names) if i not in self.time + self.site
-        }
-        free = [i for i, text in texts.items() if not re.search(columns.NOT_FREQUENCY, text)]
-        free = [i for i in free if not re.search(columns.DOUBTFUL, texts[i]) or self._is_near(i)]
+        texts = {i: words(n) for i, n in enumerate(self.names) if i not in self.time + self.site}
+        free = [
+            index
+            for index, text in texts.items()
+            if not re.search(columns.DOUBTFUL, text)
+            or (self._is_near(index) and len(set(self.sample[index])) > 1)
+        ]
         named = [i for i in free if frequency_name(self.names[i])] or _find(self.names, "value")
-        in_hertz = [i for i in free if i in named or unit_of(self.names[i], "frequency_hz")]
+        named = [i for i in named if not re.search(columns.DERIVED, texts[i])] or named
+        in_hertz = [i for i in free if unit_of(self.names[i], "frequency_hz") == "Hz"]
+        in_hertz = sorted({*named, *(i for i in in_hertz if not frequency_name(self.names[i]))})
         if len(named) == len(in_hertz) == 1:
             return named
         near = [index for index in in_hertz or free if self._is_near(index)]
         if near and in_hertz:  # a site may be silent, or far from nominal, as the file begins
             live = {index: live_hertz(self.numbers(index)) for index in in_hertz}
-            return [i for i, hertz in live.items() if not len(hertz) or 30 < np.median(hertz) < 80]
+            return [i for i, hertz in live.items() if not len(hertz) or 35 < np.median(hertz) < 65]
         return named or self._only(near, "frequency", "values near 50 or 60")
 
     def _is_near(self, index: int) -> bool:
@@ -191,9 +196,12 @@ class Layout:
         """Whether a column of quality holds words, or is mostly 0. Other codes vary by maker."""
         return bool(np.mean(np.nan_to_num([0, *self.numbers(index)]) == 0) > 0.5)
 
-    def _counts_rows(self, index: int) -> bool:
-        numbers = self.numbers(index) if squeeze(self.names[index]) == "id" else np.zeros(0)
-        return len(numbers) >= 20 and all(abs(np.diff(numbers)) == 1) and len({*numbers}) > 10
+    def _is_no_site(self, index: int) -> bool:
+        """Whether an `id` counts the rows, or a `name` is the quantity's."""
+        name, numbers = squeeze(self.names[index]), self.numbers(index)
+        if name == "name":
+            return any(map(frequency_name, self.sample[index][:1]))
+        return name == "id" and len({*numbers}) > 10 and all(abs(np.diff(numbers)) == 1)
 
     def _interleaves(self, index: int, hertz: Floats) -> bool:
         """Whether a column's few values take turns, and are names or sort the rows into series."""

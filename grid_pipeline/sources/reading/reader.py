@@ -60,7 +60,7 @@ class Reader:
                     near, live = near + int(np.sum(abs(hertz - 55) < 15)), live + len(hertz)
                 if count:
                     yield site, batch
-            if near < (0.2 if head_only else 0.5) * live:
+            if near < (0.2 if head_only else 0.6) * live:
                 raise Unreadable(f"its values are not near 50 or 60 Hz. {values.UNIT_REMEDY}")
             if not (self._rows or self.series.has_sites or (head_only and self._sites.names)):
                 others = " of that --site" if self.options.site else ""

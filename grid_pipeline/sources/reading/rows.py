@@ -20,7 +20,7 @@ from grid_pipeline.sources.reading.clocks import Reject, from_zone
 from grid_pipeline.sources.reading.columns import Site
 from grid_pipeline.sources.reading.sites import rows_by_owner
 from grid_pipeline.sources.reading.tables import Block, ParquetTable, TextTable
-from grid_pipeline.sources.reading.timestamps import TimeFormat, day_order, find_format
+from grid_pipeline.sources.reading.timestamps import MIDNIGHT, TimeFormat, day_order, find_format
 
 RAGGED = (
     "the row does not have as many cells as the header. If its numbers have decimal commas, "
@@ -59,7 +59,8 @@ class TableRows:
             is_known = bool(self.neso_clock and re.match(neso.DAY_FIRST, str(sample[0])))
             return day_order(day_first, name, every, line, self.is_series, is_known)
 
-        time_format = find_format(sample, line, layout.options, name, order)
+        start = re.search(layout.exporter.start_in_name, name)
+        time_format = find_format(sample, line, layout.options, start and start[0], order)
         numeric = [
             i for i in layout.used if self.is_series and np.isfinite(layout.numbers(i)).any()
         ]
@@ -89,6 +90,7 @@ class TableRows:
         if len(columns) == 1:
             return columns[0]
         texts = [pc.utf8_trim_whitespace(column.cast(pa.string())) for column in columns]
+        texts[0] = pc.replace_substring_regex(texts[0], MIDNIGHT, "")
         padded = [pc.if_else(pc.ascii_is_decimal(t), pc.ascii_lpad(t, 6, "0"), t) for t in texts]
         return pc.binary_join_element_wise(*padded, " ")
 
@@ -166,7 +168,7 @@ class TableRows:
             )
             if is_junk.any():
                 self.say(f"{self.layout.show(site.columns[key])!r} has cells that are no numbers")
-        factor = self.layout.exporter.power_factor
+        factor = self.layout.exporter.three_phase
         if power := values.power_from_phasors(rows, site.units, factor):
             self.say(f"three-phase power is worked out from the phasors, as {factor:.3g} × V × I")
         return {"frequency_hz": hertz} | rows | power, ~np.isnan(hertz)

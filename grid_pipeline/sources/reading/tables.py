@@ -44,7 +44,9 @@ class ParquetTable:
     def __init__(self, member: Member, source: Source, options: ReadOptions) -> None:
         self.member = member
         with member.open() as stream:
-            self._names = pq.read_schema(stream).names
+            schema = pq.read_schema(stream)
+        self._names = schema.names
+        self._flat = [field.name for field in schema if not pa.types.is_nested(field.type)]
         head = next(self._batches(self._names[: limits.COLUMNS], 300), None)
         sample = [[str(cell)[:99] if cell.is_valid else "" for cell in c] for c in head or ()]
         header = Header(self._names, sample or [[] for _ in self._names])
@@ -53,7 +55,7 @@ class ParquetTable:
     def _batches(self, names: list[str], rows: int) -> Iterator[pa.RecordBatch]:
         with self.member.open() as stream:
             file = pq.ParquetFile(
-                stream, read_dictionary=names, buffer_size=1 << 20, pre_buffer=False
+                stream, read_dictionary=self._flat, buffer_size=1 << 20, pre_buffer=False
             )
             groups = map(file.metadata.row_group, range(file.num_row_groups))
             self.member.check_size(sum(max(g.total_byte_size, 16 * g.num_rows) for g in groups))

@@ -20,7 +20,7 @@ from grid_pipeline.sources.reading.values import to_numbers
 
 NO_TIME = np.iinfo(np.int64).min
 CLOCKS = [" %H:%M:%S", " %H:%M:%S.%f", " %H:%M", "", " %I:%M:%S %p", " %I:%M:%S.%f %p", " %I:%M %p"]
-CLOCKS += [" %H.%M.%S", " %H.%M.%S.%f", " %H%M%S", " %H%M%S.%f", "%H%M%S"]
+CLOCKS += [" %H.%M.%S", " %H.%M.%S.%f", " %H%M%S", " %H%M%S.%f", "%H%M%S", "%H%M%S.%f"]
 DATES = {
     r"\d{4}([-/.])\d\d?\1\d\d?(?!\d)": "%Y{0}%m{0}%d",
     r"\d\d?([-/.])\d\d?\1\d{4}": "%d{0}%m{0}%Y",
@@ -30,11 +30,13 @@ DATES = {
     r"\d\d?([-/ ])[a-z]{4,}\1\d{4}": "%d{0}%B{0}%Y",
     r"[a-z]{3} \d\d?(,?) \d{4}": "%b %d{0} %Y",
     r"[a-z]{4,} \d\d?(,?) \d{4}": "%B %d{0} %Y",
-    r"(?:19|20)\d\d[01]\d[0-3]\d()(?=[t _]|(\d{6})?$)": "%Y%m%d",
+    r"(?:19|20)\d\d[01]\d[0-3]\d()(?=[t _]|(\d{6}(\.\d+)?)?$)": "%Y%m%d",
 }
 TIDYING = {
     r"\pZ+": " ",
     r"(\d)(?:[T_]|, )(\d)": r"\1 \2",
+    r"( \d\d?:\d\d:\d\d):(\d{3})": r"\1.\2",
+    r"(UTC|GMT)([-+])(\d)$": r"\1\20\3",
     r"(:\d\d)[.,](\d{1,6})\d*": r"\1.\2",
     r"(:\d\d(?:\.\d+)?)\s*(?:UTC|GMT)?([-+]\d)": r"\1\2",
 }
@@ -42,7 +44,7 @@ ZONES = {"Z|UTC|GMT|WET": 0, "BST|WEST|CET|MEZ": 1, "CEST|MESZ|EET|SAST": 2, "EE
 ZONES |= {"AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13}
 ZONES |= {"EDT": -4, "EST|CDT": -5, "MDT": -6, "MST|PDT": -7, "PST": -8}
 """Letters that grids use for one offset only. CST and IST are not among them."""
-EPOCHS_PER_SECOND = (1, 1e3, 1e6, 1e9)
+MIDNIGHT = r"[ T]0?0:00(:00)?(\.0+)?$"
 TICKS = r"^6[2-6]\d{16}$"
 """.NET counts tenths of a microsecond from the year 1."""
 
@@ -122,7 +124,7 @@ def time_shape(cells: list[str]) -> str:
     """Whether a column holds a `date`, a `clock`, both (a `stamp`), or none of them."""
 
     def shape(text: str) -> str:
-        if _day_format(text):
+        if _day_format(text := re.sub(MIDNIGHT, "", text)):
             return "stamp" if re.search(r"\d:\d|\d[ T_]\d\d\.?\d\d\.?\d\d|\d{14}", text) else "date"
         if re.fullmatch(r"1\d{9}(\d{3}){0,3}([.,]\d+)?", text) or re.match(TICKS, text):
             return "stamp" if len(set(cells)) > 1 else ""
@@ -133,9 +135,16 @@ def time_shape(cells: list[str]) -> str:
 
 
 def find_format(
-    sample: pa.Array, line: int, options: ReadOptions, name: str, order: Callable[[str], str]
+    sample: pa.Array,
+    line: int,
+    options: ReadOptions,
+    named: str | None,
+    order: Callable[[str], str],
 ) -> TimeFormat:
-    """The format of a file's first times. `order` is asked if day and month could be swapped."""
+    """The format of a file's first times. `named` is the start that its name gives.
+
+    `order` is asked if day and month could be swapped.
+    """
     if pa.types.is_timestamp(sample.type):
         return TimeFormat()
     texts = [text.strip(" \t\"'=") for text in sample.cast(pa.string()).to_pylist() if text]
@@ -145,7 +154,7 @@ def find_format(
     days = Counter(filter(None, map(_day_format, texts[:50])))
     numbers = to_numbers(pa.array(texts, pa.string()))[0]
     if not days and np.isfinite(numbers).sum() > len(texts) / 2:
-        return _numeric(numbers[np.isfinite(numbers)], line, options, name)
+        return _numeric(numbers[np.isfinite(numbers)], line, options, named)
     if not days:
         raise Unreadable(
             f"{(texts or [''])[0][:40]!r} is not a date and time. If it is, give its spelling with "
@@ -166,18 +175,17 @@ def find_format(
     return replace(found, formats=(best, *formats))
 
 
-def _numeric(numbers: np.ndarray, line: int, options: ReadOptions, name: str) -> TimeFormat:
+def _numeric(numbers: np.ndarray, line: int, options: ReadOptions, named: str | None) -> TimeFormat:
     usual, start, real = float(np.median(numbers)), options.start, pa.float64()
     if re.match(TICKS, f"{usual:.0f}"):
         return TimeFormat(scale_us=0.1)
-    for per_second in EPOCHS_PER_SECOND:
+    for per_second in (1, 1e3, 1e6, 1e9):
         if 6e8 < usual / per_second < 4.2e9:
             return TimeFormat(scale_us=1e6 / per_second, arrow_type=real)
     if not start and 33_000 < usual < 73_000 and np.median(abs(np.diff(numbers, append=0))) < 2e-4:
         return TimeFormat((), DAY, micros("1899-12-30"), is_wall_clock=True, arrow_type=real)
-    if not start and (named := re.search(r"_(\d{8}_\d{6})\.", name)):
-        with suppress(ValueError):
-            start = datetime.strptime(named[1], "%Y%m%d_%H%M%S")
+    with suppress(ValueError):
+        start = start or datetime.strptime(named or "", "%Y%m%d_%H%M%S")
     if start:
         zone = start.tzinfo or (ZoneInfo(options.timezone) if options.timezone else UTC)
         origin = round(start.replace(tzinfo=zone).timestamp() * 1e6)
