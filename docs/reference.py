@@ -50,7 +50,9 @@ def type_name(kind: pa.DataType) -> str:
 
 
 def describe(step: Step) -> list[str]:
-    scope = "site and month" if step.is_per_site else "month" if step.is_monthly else "run"
+    scope = "day" if step.is_daily else "month" if step.is_monthly else "run"
+    if step.is_per_site:
+        scope = f"site and {scope}"
     files = f"A file for each {scope}." if step.is_monthly or step.runs else "One file."
     reads = ", ".join(f"`{needed.name}`" for needed in step.inputs) or "landed files"
     lines = [f"### {step.name}", "", step.description, "", f"{files} Reads {reads}.", ""]

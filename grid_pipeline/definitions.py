@@ -3,14 +3,16 @@
 import dagster as dg
 
 from grid_pipeline.orchestration.assets import all_assets
-from grid_pipeline.orchestration.automation import keep_current, neso_monthly
+from grid_pipeline.orchestration.automation import keep_current, neso_monthly, observe_lake
 from grid_pipeline.orchestration.jobs import STAGE_JOBS, executor, retrain_job
+from grid_pipeline.orchestration.mirror import up_to_date
 from grid_pipeline.orchestration.resource import LakeResource
 
 defs = dg.Definitions(
     assets=all_assets(),
+    asset_checks=[up_to_date],
     jobs=[*STAGE_JOBS.values(), retrain_job],
-    sensors=[keep_current],
+    sensors=[keep_current, observe_lake],
     schedules=[neso_monthly],
     resources={"lake": LakeResource.from_environment()},
     executor=executor(),

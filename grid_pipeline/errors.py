@@ -7,3 +7,7 @@ class GridError(Exception):
 
 class Absent(GridError):
     """Something cannot be built yet. The message says what is missing and how to supply it."""
+
+
+class BadSettings(GridError):
+    """A mistake in settings.toml."""

@@ -3,13 +3,16 @@
 import os
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 
+from grid_pipeline.errors import GridError
 from grid_pipeline.lake.build import build
 from grid_pipeline.lake.layout import Lake
-from grid_pipeline.lake.plan import parts
+from grid_pipeline.lake.status import months_of, next_work, outcome
+from grid_pipeline.lake.step import STEPS
 from grid_pipeline.orchestration import running
 from grid_pipeline.settings.grid import NesoClockSettings
 from grid_pipeline.sources.adding import Adder
@@ -23,18 +26,34 @@ def add(lake, source, *paths, **options):
         return [remark for path in paths for remark in adder.add(path)]
 
 
+def build_all(lake, steps):
+    """What `run` does, less Dagster. Returns the reasons of the steps that failed."""
+    failed = {}
+    lake = Lake(lake.root)
+    while work := next_work(lake, steps, held=failed):
+        for (stage, month), names in work.items():
+            for name in names:
+                build(lake, STEPS[name], month)
+                if (found := outcome(lake, STEPS[name], month).verdict).is_due:
+                    failed[stage, month] = found.reason
+        lake.forget()
+    return list(failed.values())
+
+
 def make(lake, *names):
-    """Build the steps and all that they need. Returns the outcomes by step."""
-    lake, outcomes = Lake(lake.root), {}
-    for step in with_inputs(names):
-        built = {path.name.removeprefix("month=") for path in step.folder(lake).glob("month=*")}
-        months = {part.month for part in parts(lake, step)} | built
-        outcomes[step.name] = [
-            outcome
-            for month in sorted(months, key=str) or [None]
-            for outcome in build(lake, step, month)
+    """Build the steps and all that they need. Returns each one's output, by month and site."""
+    if failures := build_all(lake, with_inputs(names)):
+        raise GridError(failures[0])
+    lake = Lake(lake.root)
+    return {
+        step.name: [
+            SimpleNamespace(part=stored and stored.part, verdict=found.verdict, stored=stored)
+            for month in (months_of(lake, step) if step.is_monthly else []) or [None]
+            for found in [outcome(lake, step, month)]
+            for stored in found.stored or [None]
         ]
-    return outcomes
+        for step in with_inputs(names)
+    }
 
 
 def read(lake, name):
@@ -43,10 +62,14 @@ def read(lake, name):
 
 
 def written(lake):
-    """When each table, model and page was last written."""
+    """When each table, model and page was last written, but for the list of landed files."""
     folders = (lake.tables, lake.models, lake.reports)
     files = [path for folder in folders for path in folder.rglob("*") if path.is_file()]
-    return {path.relative_to(lake.root).as_posix(): path.stat().st_mtime_ns for path in files}
+    return {
+        path.relative_to(lake.root).as_posix(): path.stat().st_mtime_ns
+        for path in files
+        if path.parent.name != "landed_files"
+    }
 
 
 def wander(length, seed=0, nominal=50.0):

@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from grid_pipeline.cli.common import fail_if_any, lake_option, lake_root, open_lake
+from grid_pipeline.cli.common import lake_option, lake_root, open_lake
+from grid_pipeline.cli.stopping import until_stopped
 from grid_pipeline.errors import GridError
 
 if TYPE_CHECKING:
-    from grid_pipeline.lake.layout import Lake
+    from grid_pipeline.api import GridLake
 
 
 @click.command()
@@ -24,20 +25,17 @@ def run(months: str | None, select: tuple[str, ...], download: bool) -> None:
     MONTHS is 2025-01 or 2025-01:2025-06, and named months with no file are downloaded from NESO.
     With none, the months already landed are built.
     """
-    from grid_pipeline.lake.months import parse_months
-
-    _build(open_lake(), parse_months(months) if months else None, select, download)
+    _build(open_lake(), months, select, download)
 
 
 def _build(
-    lake: "Lake", months: list[str] | None, select: tuple[str, ...], download: bool = False
+    lake: "GridLake", months: str | None, select: tuple[str, ...], download: bool = False
 ) -> None:
     from grid_pipeline.cli.summaries import closing_lines
-    from grid_pipeline.orchestration import running
+    from grid_pipeline.lake.months import parse_months
 
-    fail_if_any(running.run(lake.root, months, select, download=download))
-    lake.forget()
-    click.echo("\n".join(closing_lines(lake, months, select)))
+    until_stopped(lake.root, lambda: lake.run(months, select, download=download))
+    click.echo("\n".join(closing_lines(lake.opened(), parse_months(months), select)))
 
 
 @click.command()
@@ -64,7 +62,7 @@ def demo() -> None:
             with Adder(lake, source, ReadOptions()) as adder:
                 for path in paths:
                     adder.add(path)
-    _build(Lake(root), None, ())
+    _build(open_lake("demo_lake"), None, ())
     click.echo(f"The data is simulated. See the graph with: grid-pipeline ui --lake {root}")
 
 
@@ -96,27 +94,21 @@ def study(name: str | None, **size: object) -> None:
         return
     if (chosen := studies.get(name.replace("_", "-"))) is None:
         raise GridError(f"There is no study {name}. The studies are {', '.join(sorted(studies))}.")
-    lake = open_lake()
+    lake = Lake(lake_root())
     for setting, value in size.items():
         if value:
             lake.change_setting("study", setting, value)
-    _build(Lake(lake.root), None, (chosen.name,))
+    _build(open_lake(), None, (chosen.name,))
 
 
 @click.command()
-@click.argument("models", nargs=-1, type=click.Choice(["tctss_encoder", "satssl_model"]))
+@click.argument("models", nargs=-1)
 @click.option("--force", is_flag=True, help="Replace the current model even if the new is worse.")
 @lake_option
 def retrain(models: tuple[str, ...], force: bool) -> None:
     """Train new models, and keep each only if it is no worse on the latest data, held out."""
-    from grid_pipeline.orchestration import running
-    from grid_pipeline.orchestration.launching import launch
-    from grid_pipeline.steps.graph import default_steps
-
-    root = open_lake().root
-    running.run(root, None, [step.name for step in default_steps() if step.stage == "ingest"])
-    config = {"retrain_models": {"config": {"models": list(models), "force": force}}}
-    fail_if_any(launch(root, "retrain", None, [], config))
+    lake = open_lake()
+    until_stopped(lake.root, lambda: lake.retrain(*models, force=force))
     click.echo("Next: grid-pipeline run, which scores the months with any new model")
 
 
@@ -132,20 +124,12 @@ def worker() -> None:
 @lake_option
 def models() -> None:
     """List the checkpoints, with a star on those in use."""
-    from grid_pipeline.lake.checkpoints import checkpoints
-    from grid_pipeline.lake.files import read_stamp
-    from grid_pipeline.lake.stored import Part
-    from grid_pipeline.steps.graph import graph
-
-    lake = open_lake()
-    for step in (step for step in graph().values() if step.judge):
-        current = read_stamp(step.path(lake, Part()))
-        for stamp in checkpoints(lake, step):
-            star, notes = "*" if current and current.digest == stamp.digest else " ", stamp.notes
-            click.echo(
-                f"{star} {stamp.digest}  {step.name:14} made {notes['made']}  "
-                f"{notes['days']:.1f} days of {notes['months'][0]} to {notes['months'][-1]}"
-            )
+    for each in open_lake().models():
+        star, months = "*" if each["is_in_use"] else " ", each["months"]
+        click.echo(
+            f"{star} {each['version']}  {each['model']:15} made {each['made']}  "
+            f"{each['days']:.1f} days of {months[0]} to {months[-1]}"
+        )
 
 
 @click.command()
@@ -153,20 +137,4 @@ def models() -> None:
 @lake_option
 def restore(checkpoint: str) -> None:
     """Put an earlier checkpoint back in use, by the start of its name in `models`."""
-    from grid_pipeline.lake import checkpoints
-    from grid_pipeline.steps.graph import graph
-
-    lake = open_lake()
-    matches = [
-        (step, stamp)
-        for step in graph().values()
-        if step.judge
-        for stamp in checkpoints.checkpoints(lake, step)
-        if stamp.digest.startswith(checkpoint)
-    ]
-    if len(matches) != 1:
-        raise GridError(
-            f"{checkpoint} names {len(matches)} checkpoints. See `grid-pipeline models`."
-        )
-    checkpoints.restore(lake, *matches[0])
-    click.echo(f"Restored {matches[0][0].name}. Next: grid-pipeline run")
+    click.echo(f"Restored {open_lake().restore(checkpoint)}. Next: grid-pipeline run")

@@ -1,7 +1,6 @@
 """What all commands share: finding the lake, and failing with one message."""
 
 import os
-from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +9,7 @@ import click
 from grid_pipeline.errors import GridError
 
 if TYPE_CHECKING:
-    from grid_pipeline.lake.layout import Lake
+    from grid_pipeline.api import GridLake
 
 
 class ClearGroup(click.Group):
@@ -43,12 +42,7 @@ def lake_root(default: str = "data_lake") -> Path:
     )
 
 
-def open_lake() -> "Lake":
-    from grid_pipeline.lake.layout import Lake
+def open_lake(default: str = "data_lake") -> "GridLake":
+    from grid_pipeline.api import GridLake
 
-    return Lake(lake_root())
-
-
-def fail_if_any(messages: Sequence[str]) -> None:
-    if messages:
-        raise GridError("\n".join(messages))
+    return GridLake(lake_root(default))

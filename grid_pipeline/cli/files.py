@@ -5,8 +5,7 @@ from typing import Any
 
 import click
 
-from grid_pipeline.cli.common import fail_if_any, lake_option, open_lake
-from grid_pipeline.errors import GridError
+from grid_pipeline.cli.common import lake_option, open_lake
 
 SOURCES = ("neso", "pmu", "labels", "images")
 
@@ -34,25 +33,7 @@ SOURCES = ("neso", "pmu", "labels", "images")
 @lake_option
 def add(source: Any, files: tuple[Path, ...], **options: Any) -> None:
     """Land files, or folders of them, after a quick look. `run` reads them in full."""
-    from grid_pipeline.sources.adding import Adder
-    from grid_pipeline.sources.options import ReadOptions
-
-    lake, faults = open_lake(), []
-    if lake.is_simulated:
-        raise GridError(f"{lake.root} holds simulated data. Name another lake with --lake.")
-    paths = [
-        path
-        for given in files
-        for path in (sorted(given.rglob("[!.]*")) if given.is_dir() else [given])
-        if not path.is_dir()
-    ]
-    with Adder(lake, source, ReadOptions.checked(options)) as adder:
-        for path in paths:
-            try:
-                click.echo(f"Landed {path.name}: {'; '.join(adder.add(path))}.")
-            except GridError as error:
-                faults.append(str(error))
-    fail_if_any(faults if paths else [f"{files[0]} holds no files."])
+    open_lake().add(source, *files, say=click.echo, **options)
     click.echo("Next: grid-pipeline run")
 
 
@@ -61,10 +42,8 @@ def add(source: Any, files: tuple[Path, ...], **options: Any) -> None:
 @lake_option
 def remove(names: tuple[Any, ...]) -> None:
     """Withdraw landed files. Their rows leave the tables at the next run."""
-    from grid_pipeline.sources.adding import withdraw
-
     lake = open_lake()
     source = names[0] if names[0] in SOURCES and names[1:] else None
     for name in names[bool(source) :]:
-        click.echo(f"Withdrew {name}. Its bytes are kept at {withdraw(lake, name, source)}.")
+        click.echo(f"Withdrew {name}. Its bytes are kept at {lake.remove(name, source)}.")
     click.echo("Next: grid-pipeline run")

@@ -4,8 +4,7 @@ import sys
 
 import click
 
-from grid_pipeline.cli.common import lake_option, open_lake
-from grid_pipeline.errors import GridError
+from grid_pipeline.cli.common import lake_option, lake_root, open_lake
 
 
 @click.command()
@@ -16,7 +15,7 @@ def status(months: str | None) -> None:
     from grid_pipeline.cli.summaries import status_lines
     from grid_pipeline.lake.months import parse_months
 
-    click.echo("\n".join(status_lines(open_lake(), parse_months(months) if months else None)))
+    click.echo("\n".join(status_lines(open_lake().opened(), parse_months(months))))
 
 
 @click.command()
@@ -25,20 +24,13 @@ def status(months: str | None) -> None:
 @lake_option
 def sql(query: str, as_csv: bool) -> None:
     """Query the lake with DuckDB. Each table is a view."""
-    import duckdb
+    from grid_pipeline.lake.catalogue import write_csv
 
-    from grid_pipeline.lake.catalogue import connect, write_csv
-    from grid_pipeline.steps.graph import graph
-
-    try:
-        result = connect(open_lake(), graph().values(), query).sql(query)
+    with open_lake().query(query) as result:
         if result is not None and as_csv:
             write_csv(result, sys.stdout)
         elif result is not None:
             result.show(max_rows=100, max_width=None if sys.stdout.isatty() else 10_000)
-    except duckdb.Error as error:
-        damaged = " `grid-pipeline run` rebuilds damaged files." * (".parquet" in str(error))
-        raise GridError(f"{error}{damaged}") from None
 
 
 @click.command()
@@ -53,7 +45,7 @@ def similar(time: str, site: str | None, count: int, later: bool) -> None:
 
     from grid_pipeline.steps.similar import find_similar
 
-    lake = open_lake()
+    lake = open_lake().opened()
     found = find_similar(lake, time, site=site, count=count, include_later=later)
     click.echo(tabulate(found.rows(), "keys", disable_numparse=True))
     if not found.matches:
@@ -72,4 +64,4 @@ def ui(port: int) -> None:
     """Start the Dagster UI and daemon, on this machine only."""
     from grid_pipeline.orchestration.home import serve_ui
 
-    serve_ui(open_lake(), port)
+    serve_ui(lake_root(), port)

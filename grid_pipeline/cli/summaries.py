@@ -5,18 +5,21 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from grid_pipeline.lake.layout import Lake
-from grid_pipeline.lake.plan import Verdict, find_stored
+from grid_pipeline.lake.outputs import find_stored
+from grid_pipeline.lake.plan import Verdict
 from grid_pipeline.lake.status import survey
 from grid_pipeline.lake.step import GROUPS, STAGES, Step
 from grid_pipeline.lake.stored import Part
+from grid_pipeline.sources.parsed import READ_SOURCES, unread_files
 from grid_pipeline.steps.graph import default_steps, graph, landed_months, with_inputs
 from grid_pipeline.steps.landed import FIRST_STEP, all_parsed
 
 
 def status_lines(lake: Lake, months: Sequence[str] | None) -> Iterator[str]:
-    yield f"Lake: {lake.root}" + " (simulated data)" * lake.is_simulated
+    yield f"Lake: {lake.root}" + (" (simulated data)" if lake.is_simulated else "")
     found = survey(lake, default_steps(), months)
-    if empty := sorted({*(months or ())} - {*landed_months(lake)}):
+    is_read = not any(unread_files(lake, source) for source in READ_SOURCES)
+    if is_read and (empty := sorted({*(months or ())} - {*landed_months(lake)})):
         yield f"Nothing is landed for {', '.join(empty)}. `grid-pipeline run MONTH` downloads one."
         if not any(part.month for verdicts in found.values() for part in verdicts):
             return
@@ -40,10 +43,10 @@ def status_lines(lake: Lake, months: Sequence[str] | None) -> Iterator[str]:
 def _words(lake: Lake, step: Step, part: Part, verdict: Verdict) -> str:
     reason = verdict.reason
     if verdict.state == "outdated":
-        reason += ". It stays in use until `grid-pipeline retrain`"
+        reason += f". It stays in use until `grid-pipeline retrain {step.name}`"
     if verdict.state == "current" and step.name.endswith("_clean"):
         stored = find_stored(lake, step, part)
-        reason = f"{stored.stamp.notes['coverage']:.1%} coverage" if stored else ""
+        reason = f"{stored.coverage:.1%} coverage" if stored else ""
     return f"{verdict.state}: {reason}" if reason else verdict.state
 
 
@@ -52,7 +55,7 @@ def closing_lines(lake: Lake, months: Sequence[str] | None, select: Sequence[str
     if not all_parsed(lake) and not select:
         yield FIRST_STEP
         return
-    steps = with_inputs(select) if select else default_steps()
+    steps = with_inputs(set(select) & graph().keys()) if select else default_steps()
     reasons: dict[str, list[str]] = defaultdict(list)
     for name, verdicts in survey(lake, steps, months).items():
         for state in ("absent", "outdated"):

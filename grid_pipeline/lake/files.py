@@ -2,9 +2,8 @@
 
 import base64
 import json
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -14,10 +13,11 @@ import pyarrow.parquet as pq
 import xxhash
 
 from grid_pipeline.arrays import State
+from grid_pipeline.lake.parts import MARGIN, Part, Recording
 from grid_pipeline.lake.schema import INT, TEXT, TIME, Column, Table
 
 Notes = dict[str, Any]
-"""Figures about one output, shown in the UI. A step that asks for them fills them in."""
+"""Figures for people, which a step may fill in. Those of a month's days are added up."""
 
 KEY = b"grid_pipeline"
 ROW_GROUP = 1 << 18
@@ -33,36 +33,54 @@ MODEL = Table(
 class Recipe:
     """The fingerprint: all that an output depends on."""
 
-    code: str
-    settings: dict[str, Any]
-    inputs: dict[str, str]
+    code: str = ""
+    settings: dict[str, Any] = field(default_factory=dict)
+    inputs: dict[str, str] = field(default_factory=dict)
+    features: dict[str, str] = field(default_factory=dict)
+    """For a model, the code of the steps that make its features and apply it."""
 
 
 @dataclass(frozen=True)
 class Stamp:
     recipe: Recipe
-    digest: str
-    rows: int
+    recording: Recording = field(default_factory=Recording)
     notes: Notes = field(default_factory=dict)
+    digest: str = ""
+    rows: int = 0
+    head: str = ""
+    """A digest of the rows that the part before can see, if there are any."""
+    tail: str = ""
 
     def to_json(self) -> bytes:
-        fields = vars(self) | {"recipe": vars(self.recipe)}
+        fields = vars(self) | {"recipe": vars(self.recipe), "recording": vars(self.recording)}
         return json.dumps(fields, default=lambda scalar: scalar.item()).encode()
+
+    @classmethod
+    def from_json(cls, text: bytes) -> "Stamp":
+        fields = json.loads(text)
+        return cls(
+            Recipe(**fields.pop("recipe")), Recording(**fields.pop("recording", {})), **fields
+        )
 
 
 def read_stamp(path: Path) -> Stamp | None:
     """The stamp of a whole file, or None if the file is absent, cut short or not ours."""
     try:
-        if path.suffix == ".html":
-            text = base64.b64decode(path.read_bytes().rpartition(b"<!--" + KEY)[2][:-4])
-        else:
-            text = (pq.read_metadata(path).metadata or {})[KEY]
-        fields = json.loads(text)
-        return Stamp(Recipe(**fields.pop("recipe")), **fields)
+        stat = path.stat()
+        return _read_stamp(str(path), stat.st_ino, stat.st_size, stat.st_ctime_ns)
     except PermissionError:
         raise
     except (OSError, ValueError, KeyError):
         return None
+
+
+@lru_cache(100_000)
+def _read_stamp(path: str, *_identity: int) -> Stamp:
+    if path.endswith(".html"):
+        comment = Path(path).read_bytes().rpartition(b"<!--" + KEY)[2]
+        return Stamp.from_json(base64.b64decode(comment[:-4]))
+    with pq.ParquetFile(path) as file:
+        return Stamp.from_json((file.metadata.metadata or {})[KEY])
 
 
 class _HashingFile:
@@ -75,62 +93,64 @@ class _HashingFile:
 
 
 def write_parquet(
-    file: BinaryIO,
-    table: Table,
-    chunks: Iterable[pa.Table],
-    stamp: Callable[[str, int], Stamp],
+    file: BinaryIO, table: Table, rows: pa.Table, stamp: Stamp, part: Part | None = None
 ) -> Stamp:
-    """Write conformed chunks, then the stamp made from their digest and row count."""
-    sink, rows = _HashingFile(file), 0
-    times = [column.name for column in table.columns if column.type == TIME]
+    """Write conformed rows, and the stamp with their digests and count.
+
+    The margins of a day or month get row groups and digests of their own, so that its neighbours
+    read little of it, and depend on no more than they can read.
+    """
+    sections = [rows]
+    if part and part.month and table.time:
+        times = rows[table.time].to_numpy()
+        if (times[1:] >= times[:-1]).all():
+            start, stop = part.bounds
+            head, tail = np.searchsorted(times, [start + MARGIN, stop - MARGIN]).tolist()
+            sections = [rows[:head], rows[head:tail], rows[tail:]]
+    sink, digests = _HashingFile(file), []
+    time_names = [column.name for column in table.columns if column.type == TIME]
     with pq.ParquetWriter(
         sink,
         table.schema,
         compression="zstd",
         compression_level=1,
         # Regular times shrink to nothing as deltas, and quantised readings to a dictionary code.
-        column_encoding=dict.fromkeys(times, "DELTA_BINARY_PACKED"),
-        use_dictionary=[name for name in table.schema.names if name not in times],
+        column_encoding=dict.fromkeys(time_names, "DELTA_BINARY_PACKED"),
+        use_dictionary=[name for name in table.schema.names if name not in time_names],
         dictionary_pagesize_limit=1 << 19,
-        write_statistics=times,
+        write_statistics=time_names,
         write_page_checksum=True,
         write_batch_size=1 << 14,
-        max_rows_per_page=ROW_GROUP,
         store_schema=False,
     ) as writer:
-        with ThreadPoolExecutor(1) as encoder:  # one chunk is encoded while the next is computed
-            writing = None
-            for chunk in filter(len, chunks):
-                if writing:
-                    writing.result()
-                writing = encoder.submit(writer.write_table, chunk, ROW_GROUP)
-                rows += len(chunk)
-            if writing:
-                writing.result()
-        stamped = stamp(sink.hash.hexdigest(), rows)
-        writer.add_key_value_metadata({KEY: stamped.to_json()})
-    return stamped
+        for section in sections:
+            sink.hash.reset()
+            if len(section):
+                writer.write_table(section, ROW_GROUP)
+            digests.append(sink.hash.hexdigest() if len(section) else "")
+        digest = stamp.digest or xxhash.xxh3_64_hexdigest(" ".join(digests).encode())
+        stamp = replace(stamp, digest=digest, rows=len(rows), head=digests[0], tail=digests[-1])
+        writer.add_key_value_metadata({KEY: stamp.to_json()})
+    return stamp
 
 
-def write_page(file: BinaryIO, html: str, stamp: Callable[[str, int], Stamp]) -> Stamp:
+def write_page(file: BinaryIO, html: str, stamp: Stamp) -> None:
     page = html.encode()
-    stamped = stamp(xxhash.xxh3_64_hexdigest(page), 1)
-    file.write(page + b"\n<!--" + KEY + base64.b64encode(stamped.to_json()) + b"-->\n")
-    return stamped
+    stamp = replace(stamp, digest=xxhash.xxh3_64_hexdigest(page), rows=1)
+    file.write(page + b"\n<!--" + KEY + base64.b64encode(stamp.to_json()) + b"-->\n")
 
 
-def state_to_rows(state: State) -> pa.Table:
+def write_state(file: BinaryIO, state: State, stamp: Stamp) -> Stamp:
     arrays = [np.asarray(array) for array in state.values()]
     if any(array.dtype.hasobject for array in arrays):
         raise ValueError("A model's arrays must hold numbers or text, never objects.")
-    return MODEL.conform(
-        {
-            "name": list(state),
-            "dtype": [array.dtype.str for array in arrays],
-            "shape": pa.array([list(array.shape) for array in arrays], pa.list_(INT)),
-            "data": [array.tobytes() for array in arrays],
-        }
-    )
+    rows = {
+        "name": list(state),
+        "dtype": [array.dtype.str for array in arrays],
+        "shape": pa.array([list(array.shape) for array in arrays], pa.list_(INT)),
+        "data": [array.tobytes() for array in arrays],
+    }
+    return write_parquet(file, MODEL, MODEL.conform(rows), stamp)
 
 
 def read_state(path: Path) -> State:

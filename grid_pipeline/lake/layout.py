@@ -2,8 +2,9 @@
 
 import json
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+import shutil
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
 
@@ -14,7 +15,7 @@ from grid_pipeline.errors import GridError
 from grid_pipeline.settings.file import Settings
 from grid_pipeline.settings.operations import OperationSettings
 
-FORMAT = 1
+FORMAT = 2
 T = TypeVar("T")
 
 
@@ -26,18 +27,22 @@ def digest_of(value: Any) -> str:
 class Lake:
     """An open lake. It reads its settings and lists its files once, so open one for each run."""
 
-    def __init__(self, root: Path | str, *, is_simulated: bool = False) -> None:
-        """Open the lake at `root`. `is_simulated` applies only if that creates it."""
+    def __init__(
+        self, root: Path | str, *, is_simulated: bool = False, settings: str = "settings.toml"
+    ) -> None:
+        """Open the lake at `root`, or create it. `is_simulated` applies only to a new one."""
         self.root = Path(root).expanduser().resolve()
         self.landing = self.root / "landing"
         self.tables = self.root / "tables"
         self.models = self.root / "models"
         self.reports = self.root / "reports"
         self.cache = self.root / "cache"
+        self.built: list[tuple[str, str | None]] = []
+        """The steps and months that have been written since it was opened."""
         self._work = self.cache / "work"
-        self._memory: dict[str, Any] = {}
+        self._memory: dict[Hashable, Any] = {}
         self.is_simulated = self._identify(is_simulated)
-        self.settings = Settings(self.root / "settings.toml")
+        self.settings = Settings(self.root / settings)
         told = os.environ.get("OMP_NUM_THREADS", "")
         cores = max(1, int(told)) if told.isdecimal() else os.cpu_count() or 1
         self.threads = min(self.settings[OperationSettings].threads, cores)
@@ -54,9 +59,16 @@ class Lake:
                 f"The lake {self.root} has format {identity['format']}, and this version reads "
                 f"format {FORMAT}. Upgrade grid-pipeline."
             )
+        if identity["format"] < FORMAT:
+            from grid_pipeline.lake.migration import from_format_1
+
+            with self.lock(path):
+                if read_json(path) == identity:  # or another process has just done it
+                    from_format_1(self)
+                    self.write_json(path, identity | {"format": FORMAT})
         return bool(identity.get("is_simulated"))
 
-    def remember(self, key: str, compute: Callable[[], T]) -> T:
+    def remember(self, key: Hashable, compute: Callable[[], T]) -> T:
         if key not in self._memory:
             self._memory[key] = compute()
         return self._memory[key]
@@ -69,27 +81,31 @@ class Lake:
         return _lock(self._work / digest_of(path.relative_to(self.root).as_posix()))
 
     @contextmanager
-    def scratch(self, path: Path) -> Iterator[Path]:
-        """A temporary file that belongs to whoever holds the lock of `path`."""
-        lock = self.lock(path)
-        with lock:
-            scratch = Path(lock.lock_file).with_suffix(".tmp")
+    def scratch(self, path: Path, under: BaseFileLock | None = None) -> Iterator[Path]:
+        """A temporary file that belongs to the lock of `path`, or to one that the caller holds."""
+        lock = under or self.lock(path)
+        with nullcontext() if under else lock:
+            scratch = Path(lock.lock_file).with_suffix(f".{digest_of(str(path))}.tmp")
             try:
                 yield scratch
             finally:
                 scratch.unlink(missing_ok=True)
 
     @contextmanager
-    def writing(self, path: Path) -> Iterator[BinaryIO]:
+    def writing(self, path: Path, under: BaseFileLock | None = None) -> Iterator[BinaryIO]:
         """A file that takes the place of `path`, whole and synced, if the block ends well."""
-        with self.scratch(path) as scratch:
+        with self.scratch(path, under) as scratch:
             with scratch.open("wb") as file:
                 yield file
                 file.flush()
                 os.fsync(file.fileno())
-            path.parent.mkdir(parents=True, exist_ok=True)
-            scratch.replace(path)
-            _sync_folder(path.parent)
+            move(scratch, path)
+            if not under:  # what is written in bulk can be built again, if its name is lost
+                _sync_folder(path.parent)
+
+    def copy(self, source: Path, path: Path) -> None:
+        with source.open("rb") as original, self.writing(path) as file:
+            shutil.copyfileobj(original, file, 1 << 22)
 
     def write_json(self, path: Path, value: Any) -> None:
         with self.writing(path) as file:
@@ -108,8 +124,13 @@ class Lake:
     def sweep(self) -> None:
         """Delete the half-written files of dead processes."""
         for scratch in self._work.glob("*.tmp"):
-            with suppress(Timeout), _lock(scratch).acquire(blocking=False):
+            with suppress(Timeout), _lock(scratch.with_suffix("")).acquire(blocking=False):
                 scratch.unlink(missing_ok=True)
+
+
+def move(source: Path, path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    source.replace(path)
 
 
 def read_json(path: Path) -> Any:

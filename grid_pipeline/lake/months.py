@@ -1,6 +1,7 @@
 """UTC months, written 2025-01, and the times in them."""
 
 import re
+from datetime import UTC, datetime
 
 import numpy as np
 
@@ -31,8 +32,19 @@ def this_month() -> str:
     return month_of(np.datetime64("now"))
 
 
-def parse_months(text: str) -> list[str]:
-    """The months of `2025-01` or `2025-01:2025-06`."""
+def parse_time(given: object) -> Time:
+    """ISO text, or anything that prints as such. A time with no zone is UTC."""
+    try:
+        time = datetime.fromisoformat(str(given).strip())
+    except ValueError:
+        raise GridError(f"{given!r} is not a time. Write 2026-06-23T19:00:17, in UTC.") from None
+    return np.datetime64(time.astimezone(UTC).replace(tzinfo=None) if time.tzinfo else time, "us")
+
+
+def parse_months(text: str | None) -> list[str] | None:
+    """The months of `2025-01` or `2025-01:2025-06`. None stands for all."""
+    if text is None:
+        return None
     match = re.fullmatch(f"({MONTH})(?::({MONTH}))?", text)
     months = month_range(match[1], match[2] or match[1]) if match else []
     if not months:

@@ -1,20 +1,27 @@
 """Deciding what a step would read, and whether its output is current."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
-from grid_pipeline.errors import Absent
+import pyarrow as pa
+
+from grid_pipeline.arrays import State
+from grid_pipeline.errors import Absent, GridError
+from grid_pipeline.lake import training
 from grid_pipeline.lake.files import Recipe, Stamp, read_stamp
 from grid_pipeline.lake.layout import Lake, digest_of, read_json
 from grid_pipeline.lake.months import shift_month
-from grid_pipeline.lake.step import STEPS, Input, Step
-from grid_pipeline.lake.stored import Part, Stored
+from grid_pipeline.lake.outputs import find_file, gather, neighbours, parts, parts_within
+from grid_pipeline.lake.parts import Part
+from grid_pipeline.lake.step import Around, Earlier, Input, Stage, Step, Unread
+from grid_pipeline.lake.stored import Stored, WithMargin
+from grid_pipeline.lake.versions import Choice, choice
 from grid_pipeline.settings.operations import TrainingSettings
 
-SETTLED_DAYS = 28
-"""A model with fewer days of data behind it is provisional, and follows its data."""
+Job = tuple[Stage, str | None]
+"""A stage and, if it is monthly, a month: the work of one Dagster run."""
 
 
 @dataclass(frozen=True)
@@ -23,48 +30,27 @@ class Verdict:
 
     state: Literal["current", "stale", "outdated", "absent", "failed"]
     reason: str = ""
+    needs: frozenset[Job] = field(default=frozenset(), compare=False)
+    """Where its inputs, and theirs, are stale or have failed."""
+
+    @property
+    def is_due(self) -> bool:
+        return self.state in ("stale", "failed")
 
 
-def parts(lake: Lake, step: Step, month: str | None = None) -> list[Part]:
-    """The parts that a step should have, given what is landed: in one month, or in all."""
-    if step.runs:
-        return [Part(run=run) for run in step.runs(lake.settings)]
-    if not step.is_monthly:
-        return [Part()]
-
-    def find() -> list[Part]:
-        found = {part for feed in step.feeds.values() for part in feed.parts(lake, month)}
-        for needed in step.inputs:
-            if STEPS[needed.name].is_monthly:
-                found.update(parts(lake, STEPS[needed.name], month))
-        return sorted({part if step.is_per_site else Part(part.month) for part in found}, key=str)
-
-    return lake.remember(f"parts {step.name} {month}", find)
+def verdict(lake: Lake, step: Step, part: Part) -> Verdict:
+    """A part's state. What reads a stale part is stale, and what reads a failed one has failed."""
+    final: dict[tuple[Step, Part], Verdict] = lake.remember("verdicts", dict)
+    due: dict[tuple[Step, Part], Verdict] = lake.remember("due", dict)
+    if (known := final.get((step, part)) or due.get((step, part))) is None:
+        known = Task(lake, step, part).verdict()
+        (due if known.is_due else final)[step, part] = known
+    return known
 
 
-def aside(lake: Lake, kind: str, path: Path) -> Path:
-    """Where the cache keeps something of this kind about the output at `path`."""
-    return lake.cache / kind / path.relative_to(lake.root)
-
-
-def find_stored(lake: Lake, step: Step, part: Part) -> Stored | None:
-    """The step's output, if it is there and whole."""
-    path = step.path(lake, part)
-    stamp, margin_path = read_stamp(path), None
-    if stamp and step.table and step.table.margin is not None:
-        margin_path = aside(lake, "margins", path)
-        margin = read_stamp(margin_path)
-        if margin is None or margin.digest != stamp.notes["margin_digest"]:
-            return None
-    return Stored(path, stamp, part, step.table, margin_path) if stamp else None
-
-
-def is_settled(stamp: Stamp) -> bool:
-    return stamp.notes["days"] >= SETTLED_DAYS or stamp.notes.get("is_pinned", False)
-
-
-def input_key(name: str, part: Part) -> str:
-    return f"{name} {part}".strip()
+def reconsider(lake: Lake) -> None:
+    """After a write, only what was due can have another verdict."""
+    lake.remember("due", dict).clear()
 
 
 @dataclass
@@ -77,152 +63,211 @@ class Task:
     is_retraining: bool = False
     fed: dict[str, Any] = field(default_factory=dict)
 
-    @property
+    @cached_property
     def path(self) -> Path:
         return self.step.path(self.lake, self.part)
 
-    @cached_property
-    def stored(self) -> Stored | None:
-        return find_stored(self.lake, self.step, self.part)
+    def aside(self, kind: str) -> Path:
+        """Where the cache keeps something of this kind about the output."""
+        return self.lake.cache / kind / self.path.relative_to(self.lake.root)
 
     @cached_property
-    def is_settled(self) -> bool:
-        return self.step.is_trained and self.stored is not None and is_settled(self.stored.stamp)
+    def outline(self) -> Recipe:
+        """The recipe, less all that is monthly or comes from outside the graph."""
+        lake, step = self.lake, self.step
+        sections = list(step.sections.values())
+        if step.is_trained:
+            sections.append(TrainingSettings)
+        settings = lake.remember(
+            ("settings", step),
+            lambda: {
+                f"{section.section_name}.{name}": value
+                for section in sections
+                for name, value in lake.settings[section].model_dump(mode="json").items()
+            },
+        )
+        whole = [needed for needed in step.inputs if not needed.source.is_monthly]
+        features = training.features(step) if step.output == "model" else {}
+        return Recipe(step.code, settings, self._versions(whole), features)
+
+    @cached_property
+    def held(self) -> Choice | None:
+        """The settled model that stays in use, whatever has become of its training months."""
+        if self.step.output != "model" or self.is_retraining:
+            return None
+        return training.held(self.lake, self.step, self.outline)
 
     @cached_property
     def training_months(self) -> list[str] | None:
-        """The months that a trained step reads. None stands for all."""
         if not self.step.is_trained:
             return None
-        if chosen := self.lake.settings[TrainingSettings].months:
-            return sorted(chosen)
-        whole = {
-            needed.name: find_stored(self.lake, STEPS[needed.name], Part())
-            for needed in self.step.inputs
-            if not STEPS[needed.name].is_monthly
-        }
-        for name, stored in whole.items():
-            if stored and STEPS[name].is_trained and is_settled(stored.stamp):
-                return stored.stamp.notes["months"]
-        follows_a_model = any(stored and STEPS[name].is_trained for name, stored in whole.items())
-        if not (self.stored and self.is_settled) or self.is_retraining or follows_a_model:
-            return None
-        recorded = self.stored.stamp.recipe.inputs
-        # New labels may lie in new months, so they reopen the choice.
-        if any(recorded.get(name) != (s and s.stamp.digest) for name, s in whole.items()):
-            return None
-        return self.stored.stamp.notes["months"]
+        return training.months(self.lake, self.step, self.outline, is_retraining=self.is_retraining)
 
-    def wanted(self, needed: Input) -> list[Part]:
-        """The parts of an input that this task reads."""
-        source, month = STEPS[needed.name], self.part.month
-        if self.step.is_monthly and source.is_monthly and month is None:
+    def wanted(self, needed: Input) -> tuple[list[Part], list[Part]]:
+        """The parts of an input that the task reads, and those of which it reads a margin."""
+        lake, source, month = self.lake, needed.source, self.part.month
+        if not source.is_monthly:
+            return parts(lake, source), []
+        if month is None:
+            own = [] if self.step.is_monthly else parts(lake, source)
+            if self.training_months is not None:
+                own = [part for part in own if part.month in self.training_months]
+            if self.step.is_trained:
+                own = training.finished(lake, needed, own)
+            spans = list(dict.fromkeys(part._replace(day=None) for part in own))
+        else:
+            before = needed.mark.months if isinstance(needed.mark, Earlier) else 0
+            after = before if isinstance(needed.mark, Around) else 0
+            spans = [
+                Part(shift_month(month, by), self.part.site) for by in range(-before, after + 1)
+            ]
+            spans = spans if before else [self.part]
+            own = [part for span in spans for part in parts_within(lake, source, span)]
+        if needed.form is not WithMargin:
+            return own, []
+        beside = [each for span in spans for each in neighbours(source, span)]
+        return own, [part for span in beside for part in parts_within(lake, source, span)]
+
+    def awaited(self, needed: Input) -> list[Part]:
+        """The parts that must be current first."""
+        if needed.source.is_monthly and self.held:
             return []
-        if month and source.is_monthly:
-            months = [shift_month(month, -back) for back in range(needed.earlier, -1, -1)]
-            found = [part for each in months for part in parts(self.lake, source, each)]
-            return [
-                p for p in found if None in (p.site, self.part.site) or p.site == self.part.site
-            ]
-        months_kept = self.training_months if source.is_monthly else None
-        return [
-            p for p in parts(self.lake, source) if months_kept is None or p.month in months_kept
-        ]
+        own, beside = self.wanted(needed)
+        return [*(own or [self._stand_in(needed.source)]), *beside]
 
-    @cached_property
-    def found(self) -> dict[str, list[Stored]]:
-        return {
-            needed.name: [
-                stored
-                for part in self.wanted(needed)
-                if (stored := find_stored(self.lake, STEPS[needed.name], part))
+    def _stand_in(self, source: Step) -> Part:
+        """The part that an input would have here. Its verdict says why there is none."""
+        month = self.part.month if source.is_monthly else None
+        return Part(month, day=self.part.day if source.is_daily else None)
+
+    def found(self, needed: Input) -> list[Stored]:
+        """What there is to read. Another month's failure is left out, so that it fails alone."""
+        lake, source = self.lake, needed.source
+        usable = ("current", "stale") if needed.is_awaited else ("current",)
+        own, beside = (
+            [
+                file
+                for part in some
+                if (file := find_file(lake, source, part))
+                and verdict(lake, source, part).state in usable
             ]
-            for needed in self.step.inputs
-        }
+            for some in self.wanted(needed)
+        )
+        form = Stored if needed.form in (pa.Table, State) else needed.form
+        return gather(source, own, self.part.day, form, beside)
+
+    def _versions(self, inputs: list[Input]) -> dict[str, str]:
+        found = ((needed.name, stored) for needed in inputs for stored in self.inputs(needed))
+        return {f"{name} {stored.part}".strip(): stored.version for name, stored in found}
+
+    def inputs(self, needed: Input) -> list[Stored]:
+        if needed.name not in self.fed:
+            self.fed[needed.name] = self.found(needed)
+        return self.fed[needed.name]
 
     @cached_property
     def recipe(self) -> Recipe:
         """The fingerprint that the output should have. Raises Absent if an input is lacking."""
+        step = self.step
         inputs: dict[str, str] = {}
-        has_month = self.part.month or not self.step.is_monthly
-        for name, feed in self.step.feeds.items():
+        for name, feed in step.feeds.items():
             digests, self.fed[name] = feed.fetch(self.lake, self.part)
             inputs |= digests
-        for needed in self.step.inputs:
-            if not (self.found[needed.name] or (needed.is_optional and has_month)):
+        has_data = not step.is_monthly or self.part in parts_within(self.lake, step, self.part)
+        for needed in sorted(step.awaited, key=lambda needed: not needed.source.is_monthly):
+            if not (self.inputs(needed) or (needed.is_optional and has_data)):
                 raise Absent(self._why_lacking(needed))
-            for stored in self.found[needed.name]:
-                inputs[input_key(needed.name, stored.part)] = needed.handle(stored).version
-        sections = list(self.step.sections.values())
-        if self.step.is_trained:
-            sections.append(TrainingSettings)
-        settings = {
-            f"{section.section_name}.{name}": value
-            for section in sections
-            for name, value in self.lake.settings[section].model_dump(mode="json").items()
-        }
-        return Recipe(self.step.code, settings, inputs)
+        if not has_data:
+            raise Absent(f"There is nothing to make {step.name} from.")
+        return replace(self.outline, inputs=inputs | self._versions(step.inputs))
 
     def _why_lacking(self, needed: Input) -> str:
-        source, wanted = STEPS[needed.name], self.wanted(needed)
-        if not wanted and parts(self.lake, source) and self.training_months:
+        source, own = needed.source, self.wanted(needed)[0]
+        if not own and parts(self.lake, source) and self.training_months:
             return (
                 f"The training months ({', '.join(self.training_months)}) have no {source.name}. "
                 "Land them, or change `months` under [training] in settings.toml."
             )
-        verdict = Task(self.lake, source, wanted[0] if wanted else Part(self.part.month)).verdict()
-        if verdict.state == "absent":
-            return verdict.reason
-        return f"{source.name} is not built. Materialise it first, or use `grid-pipeline run`."
+        part = own[0] if own else self._stand_in(source)
+        return verdict(self.lake, source, part).reason or f"There is no {source.name} then."
 
     @property
     def fingerprint(self) -> str:
         return digest_of(vars(self.recipe))
 
-    @property
-    def absence_path(self) -> Path:
-        """Where a step that found too little in its inputs leaves the reason."""
-        return aside(self.lake, "absent", self.path).with_suffix(".json")
-
     def verdict(self) -> Verdict:
+        needs: set[Job] = set()
+        waits = None
+        for needed in self.step.awaited:
+            for part in self.awaited(needed):
+                upstream = verdict(self.lake, needed.source, part)
+                if upstream.is_due:
+                    its = upstream.needs | {(needed.source.stage, part.month)}
+                    if upstream.state == "stale":
+                        needs |= its
+                        waits = waits or _waiting(needed.name, part, upstream)
+                    elif part.month in (None, self.part.month):
+                        return replace(upstream, needs=its)
+        own = self._own_verdict()
+        if waits and not (own.state == "stale" and " changed from " in own.reason):
+            own = Verdict("stale", waits if self.path.exists() else "not built yet")
+        return replace(own, needs=frozenset(needs)) if needs else own
+
+    def _own_verdict(self) -> Verdict:
+        stamp = read_stamp(self.path)
+        if self.held:
+            is_in_place = _is_same(stamp, self.held.stamp) and not self.held.is_migrated
+            return Verdict("current") if is_in_place else Verdict("stale", "it is not in place yet")
         try:
             recipe = self.recipe
         except Absent as absence:
-            if self.is_settled:
-                return Verdict("outdated", str(absence))
             if self.path.exists():
                 return Verdict("stale", "its inputs have left the lake")
             return Verdict("absent", str(absence))
-        if self.stored is None:
-            noted = read_json(self.absence_path)
-            if self.path.exists():
-                return Verdict("stale", "its file is damaged")
-            if noted and noted["fingerprint"] == self.fingerprint:
-                return Verdict("absent", noted["reason"])
-            return Verdict("stale", "not built yet")
-        return self._compare(self.stored.stamp.recipe, recipe)
+        except GridError as error:
+            return Verdict("stale" if isinstance(error, Unread) else "failed", str(error))
+        if self.step.output == "model" and not _is_same(stamp, self.in_use):
+            return Verdict("stale", "it is not in place yet")
+        if stamp and stamp.recipe == recipe:
+            return Verdict("current")
+        outcome = read_json(self.aside("outcomes"))
+        if outcome and outcome["fingerprint"] == self.fingerprint:
+            return Verdict(outcome["state"], outcome["reason"])
+        if stamp is None:
+            return Verdict(
+                "stale", "its file is damaged" if self.path.exists() else "not built yet"
+            )
+        return Verdict(
+            "stale",
+            training.misfit(self.step, stamp.recipe, recipe) or changes(stamp.recipe, recipe),
+        )
 
-    def _compare(self, old: Recipe, new: Recipe) -> Verdict:
-        settings = [
-            f"{name} changed from {old.settings[name]} to {value}"
-            for name, value in new.settings.items()
-            if old.settings.get(name, value) != value
-        ]
-        inputs = {
-            key: "is new"
-            if key not in old.inputs
-            else "changed"
-            if key in new.inputs
-            else "is gone"
-            for key in new.inputs | old.inputs
-            if old.inputs.get(key) != new.inputs.get(key)
-        }
-        reasons = [*settings, *(f"{key} {change}" for key, change in inputs.items())]
-        reasons += ["the code changed"] * (old.code != new.code)
-        if not reasons:
-            is_provisional = self.step.is_trained and not self.is_settled
-            return Verdict("current", f"provisional: under {SETTLED_DAYS} days" * is_provisional)
-        whole = {needed.name for needed in self.step.inputs if not STEPS[needed.name].is_monthly}
-        is_held = self.is_settled and not settings and not whole & inputs.keys()
-        more = f" and {len(reasons) - 3} more" * (len(reasons) > 3)
-        return Verdict("outdated" if is_held else "stale", "; ".join(reasons[:3]) + more)
+    @property
+    def in_use(self) -> Stamp | None:
+        chosen = choice(self.lake, self.step.name)
+        return chosen.stamp if chosen else None
+
+
+def _is_same(one: Stamp | None, other: Stamp | None) -> bool:
+    return (one and (one.digest, one.recipe)) == (other and (other.digest, other.recipe))
+
+
+def _waiting(name: str, part: Part, upstream: Verdict) -> str:
+    """The first cause is passed on, since it is what a user can recognise."""
+    if upstream.reason.startswith("it reads "):
+        return upstream.reason
+    return f"it reads {f'{name} {part}'.strip()}, which is stale ({upstream.reason})"
+
+
+def changes(old: Recipe, new: Recipe) -> str:
+    reasons = []
+    for key in new.inputs | old.inputs:
+        if key not in old.inputs:
+            reasons.append(f"{key} is new")
+        elif key not in new.inputs:
+            reasons.append(f"{key} is gone")
+        elif old.inputs[key] != new.inputs[key]:
+            reasons.append(f"{key} changed")
+    if (old.code, old.features) != (new.code, new.features) or old.settings != new.settings:
+        reasons.insert(0, "the code changed")
+    return "; ".join(reasons[:3]) + (f" and {len(reasons) - 3} more" if reasons[3:] else "")

@@ -34,11 +34,10 @@ SITE = Column("site", CATEGORY, "The PMU site.")
 
 
 class Table:
-    """A table's columns. Its first TIME column, if it has one, places a row in its month."""
+    """A table's columns. Its first TIME column, if it has one, places a row in its day."""
 
-    def __init__(self, *columns: Column, margin: np.timedelta64 | None = None) -> None:
+    def __init__(self, *columns: Column) -> None:
         self.columns = columns
-        self.margin = margin
         self.time = next((column.name for column in columns if column.type == TIME), None)
 
     @cached_property
@@ -61,6 +60,8 @@ def _is_constant(values: Any) -> bool:
 
 
 def _array(values: Any, column: Column, length: int) -> pa.Array:
+    if values is None and column.is_nullable:
+        return pa.nulls(length, column.type)
     if _is_constant(values):
         one = _array([values], column, 1)
         if column.type == CATEGORY:
@@ -77,7 +78,7 @@ def _array(values: Any, column: Column, length: int) -> pa.Array:
         values = pa.array(values, None if len(values) else column.type, from_pandas=may_hold_nan)
     if values.null_count and not column.is_nullable:
         raise ValueError(f"The column {column.name} holds nulls.")
-    return values.cast(column.type)
+    return values if values.type == column.type else values.cast(column.type)
 
 
 def to_matrix(column: pa.ChunkedArray) -> np.ndarray:

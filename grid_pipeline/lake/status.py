@@ -1,14 +1,19 @@
-"""The state of each asset, part by part, and what a run would do about it."""
+"""The state of each asset by month and site, and what is to be done next."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
 
-from grid_pipeline.errors import GridError
-from grid_pipeline.lake.build import orphans
+from grid_pipeline.errors import Absent
 from grid_pipeline.lake.layout import Lake
-from grid_pipeline.lake.plan import Task, Verdict, input_key, parts
-from grid_pipeline.lake.step import STEPS, Step
-from grid_pipeline.lake.stored import Part
+from grid_pipeline.lake.outputs import find_file, gather, orphans, parts
+from grid_pipeline.lake.parts import Part
+from grid_pipeline.lake.plan import Job, Task, Verdict, changes, verdict
+from grid_pipeline.lake.step import STAGES, Step
+from grid_pipeline.lake.stored import Stored
+from grid_pipeline.lake.versions import SETTLED_DAYS
 
+WORST_FIRST = ("failed", "stale", "outdated", "current", "absent")
 Survey = dict[str, dict[Part, Verdict]]
 
 
@@ -20,56 +25,86 @@ def months_of(lake: Lake, step: Step) -> list[str]:
     return sorted({part.month for part in parts(lake, step) if part.month} | built | pages)
 
 
-def survey(lake: Lake, steps: Sequence[Step], months: Collection[str] | None = None) -> Survey:
-    """Verdicts for steps given inputs first. What reads a stale part is itself stale."""
-    found: Survey = {}
-    for step in steps:
-        verdicts = found[step.name] = {}
-        held = months_of(lake, step) if step.is_monthly else []
-        chosen: list[str | None] = [month for month in held if months is None or month in months]
-        for month in chosen or [None]:
-            wanted = parts(lake, step, month) if month or not step.is_monthly else []
-            for part in wanted or [Part(month)]:
-                verdicts[part] = _judge(Task(lake, step, part), found)
-            if orphans(lake, step, month):
-                verdicts[Part(month)] = Verdict("stale", "it holds a site or run that has gone")
+def worst(verdicts: Collection[Verdict]) -> Verdict:
+    first = min(verdicts, key=lambda each: WORST_FIRST.index(each.state))
+    return replace(first, needs=first.needs.union(*(each.needs for each in verdicts)))
+
+
+def verdicts(lake: Lake, step: Step, month: str | None) -> dict[Part, Verdict]:
+    """A verdict for each site of a month, each run of a study, or the whole."""
+    own = parts(lake, step, month) if month or not step.is_monthly else []
+    found = {
+        part: worst([verdict(lake, step, day) for day in days])
+        for part, days in groupby(own or [Part(month)], lambda part: part._replace(day=None))
+    }
+    if orphans(lake, step, month) and not any(each.is_due for each in found.values()):
+        found[Part(month)] = Verdict("stale", "it holds a day, site or run that has gone")
     return found
 
 
-def _judge(task: Task, found: Survey) -> Verdict:
+@dataclass(frozen=True)
+class Outcome:
+    """What a step has for one month, or in all."""
+
+    verdict: Verdict
+    stored: list[Stored]
+
+
+def outcome(lake: Lake, step: Step, month: str | None) -> Outcome:
+    files = [find_file(lake, step, part) for part in parts(lake, step, month)]
+    found = worst(verdicts(lake, step, month).values())
+    return Outcome(_of_model(lake, step, found), gather(step, files))
+
+
+def _of_model(lake: Lake, step: Step, found: Verdict) -> Verdict:
+    """What a person should know of a model that the planner calls current."""
+    if step.output != "model" or found.state != "current":
+        return found
+    task = Task(lake, step, Part())
+    if not task.held:
+        return Verdict("current", f"provisional: under {SETTLED_DAYS} days")
     try:
-        own = task.verdict()
-    except GridError as error:
-        return Verdict("failed", str(error))
-    if own.state == "stale" and task.stored:
-        return own
-    for needed in task.step.inputs:
-        is_monthly = STEPS[needed.name].is_monthly
-        for part in task.wanted(needed):
-            upstream = found.get(needed.name, {}).get(part, Verdict("current"))
-            if (
-                upstream.state == "failed"
-                and is_monthly == task.step.is_monthly
-                and part.month == task.part.month
-            ):
-                return upstream
-            if upstream.state == "stale" and not (task.is_settled and is_monthly):
-                waits = f"it reads {input_key(needed.name, part)}, which is stale"
-                return Verdict("stale", waits if task.stored else "not built yet")
-    return own
+        reason = changes(task.held.stamp.recipe, task.recipe)
+    except Absent as absence:
+        reason = str(absence)
+    return Verdict("outdated", reason) if reason else found
 
 
-def pending(
-    lake: Lake, steps: Sequence[Step], stage: str, months: Collection[str] | None = None
-) -> dict[str | None, dict[str, str]]:
-    """What one stage has to do now: for each month, or None, the steps and the reasons."""
-    own = [step for step in steps if step.stage == stage]
-    read = {needed.name for step in own for needed in step.inputs}
-    on_demand = [s for s in steps if stage == "train" and s.stage == "score" and s.name in read]
-    found = survey(lake, [step for step in steps if step in own + on_demand], months)
-    work: dict[str | None, dict[str, str]] = {}
-    for step in own:
-        for part, verdict in found[step.name].items():
-            if verdict.state in ("stale", "failed") and (part.month or not step.is_monthly):
-                work.setdefault(part.month, {})[step.name] = verdict.reason
-    return dict(sorted(work.items(), key=lambda item: item[0] or ""))
+def _chosen(lake: Lake, step: Step, months: Collection[str] | None) -> list[str | None]:
+    held = months_of(lake, step) if step.is_monthly else []
+    return [month for month in held if months is None or month in months] or [None]
+
+
+def survey(lake: Lake, steps: Sequence[Step], months: Collection[str] | None = None) -> Survey:
+    return {
+        step.name: {
+            part: _of_model(lake, step, found)
+            for month in _chosen(lake, step, months)
+            for part, found in verdicts(lake, step, month).items()
+        }
+        for step in steps
+    }
+
+
+def next_work(
+    lake: Lake,
+    steps: Sequence[Step],
+    months: Collection[str] | None = None,
+    held: Collection[Job] = (),
+) -> dict[Job, list[str]]:
+    """The earliest stage that has something to do, as the steps that are due in each month.
+
+    Jobs that are `held`, because they are running or have stopped, are left alone. So is all that
+    waits for one of them.
+    """
+    for stage in STAGES:
+        work: dict[Job, list[str]] = {}
+        for step in (step for step in steps if step.stage == stage):
+            for month in _chosen(lake, step, months):
+                if (stage, month) not in held and (month or not step.is_monthly):
+                    found = worst(verdicts(lake, step, month).values())
+                    if found.is_due and found.needs.isdisjoint(held):
+                        work.setdefault((stage, month), []).append(step.name)
+        if work:
+            return dict(sorted(work.items(), key=lambda item: item[0][1] or ""))
+    return {}

@@ -3,10 +3,14 @@
 The function's name is the asset's name, and its parameters say what it needs:
 
 - another step's name: that step's output, as a `pa.Table`, `State`, `Stored`, `WithMargin`,
-  `WithNotes`, or a list of one of the last three. `| None` makes it optional;
+  `WithNotes`, or a list of one of the last three, with an entry for each site and month. `| None`
+  makes it optional, and `Annotated` adds one of the marks below;
 - a settings section, by its type;
 - `Annotated[..., feed]`: something from outside the graph, such as landed files;
-- `part`, `run`, `notes`, `snapshot` and `is_simulated`, by name.
+- `part`, `run`, `notes`, `recording`, `snapshot` and `is_simulated`, by name.
+
+A step that reads samples is daily: it gets one day of its inputs, so that its work follows the
+change. Rows that start outside a step's day or month are cut off.
 """
 
 import inspect
@@ -14,34 +18,41 @@ import re
 import types
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args, get_origin
 
-import pyarrow as pa
 from pydantic import BaseModel
 
-from grid_pipeline.arrays import State
-from grid_pipeline.lake.code_version import code_version
-from grid_pipeline.lake.files import Notes
+from grid_pipeline.errors import GridError
+from grid_pipeline.lake.code_version import code_version, lake_version
+from grid_pipeline.lake.files import Notes, Stamp
 from grid_pipeline.lake.layout import Lake, digest_of
+from grid_pipeline.lake.parts import Part
 from grid_pipeline.lake.schema import Table
-from grid_pipeline.lake.stored import Part, Stored
 from grid_pipeline.settings import Section
 from grid_pipeline.settings.file import Settings
 
-Stage = Literal["land", "ingest", "train", "score", "publish", "study"]
+Stage = Literal["land", "ingest", "collate", "report", "train", "score", "publish", "study"]
 STAGES: tuple[Stage, ...] = get_args(Stage)
+MONTHLY_STAGES = ("ingest", "report", "score")
 GROUPS = ("start_here", "neso", "neso_learning", "pmu", "pmu_learning", "reports", "studies")
-PROVIDED = ("part", "run", "notes", "snapshot", "is_simulated")
+PROVIDED = ("part", "run", "notes", "recording", "snapshot", "is_simulated")
 STEPS: dict[str, "Step"] = {}
+
+
+class Unread(GridError):
+    """A feed cannot answer until it has been prepared."""
 
 
 class Feed:
     """Something from outside the graph that a step reads."""
 
+    def prepare(self, lake: Lake) -> None:
+        """The slow work that `parts` and `fetch` need. It is done for a build, never for a look."""
+
     def parts(self, lake: Lake, month: str | None) -> set[Part]:
-        """The monthly parts for which it has data, in one month or in all."""
+        """The parts for which it has data, in one month or in all."""
         return set()
 
     def fetch(self, lake: Lake, part: Part) -> tuple[dict[str, str], Any]:
@@ -56,6 +67,18 @@ class Earlier:
     months: int
 
 
+class Around(Earlier):
+    """The same, with as many months after it."""
+
+
+class IfCurrent:
+    """Marks an input that is never waited for: what is absent or stale of it is left out."""
+
+
+class EveryDay:
+    """Marks an input of which a trained step reads even the newest, unfinished day."""
+
+
 @dataclass(frozen=True)
 class Check:
     """A quality check, judged from the notes so that it costs nothing when a step is skipped."""
@@ -63,6 +86,8 @@ class Check:
     name: str
     description: str
     passes: Callable[[Notes], bool]
+    shows: str | None = None
+    """A note that lists what is wrong, in words."""
 
 
 @dataclass(frozen=True)
@@ -71,11 +96,15 @@ class Input:
     form: Any
     is_list: bool
     is_optional: bool
-    earlier: int = 0
+    mark: Any = None
 
-    def handle(self, stored: Stored) -> Stored:
-        """The file as the kind of `Stored` that the step asks for."""
-        return stored if self.form in (pa.Table, State) else self.form(**vars(stored))
+    @property
+    def source(self) -> "Step":
+        return STEPS[self.name]
+
+    @property
+    def is_awaited(self) -> bool:
+        return not isinstance(self.mark, IfCurrent)
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,17 +113,20 @@ class Step:
     output: Table | Literal["model", "page"]
     stage: Stage
     group: str
+    is_daily: bool = False
     is_per_site: bool = False
     is_trained: bool = False
     runs: Callable[[Settings], Sequence[BaseModel]] | None = None
     checks: Sequence[Check] = ()
+    figures: Callable[[Stamp], Notes] | None = None
+    """Notes that do not add up, such as shares, worked out from those that do."""
     preview: str | None = None
     judge: Callable[..., float] | None = None
     inputs: list[Input] = field(default_factory=list)
     sections: dict[str, type[Section]] = field(default_factory=dict)
     feeds: dict[str, Feed] = field(default_factory=dict)
 
-    @property
+    @cached_property
     def name(self) -> str:
         return self.function.__name__
 
@@ -108,11 +140,24 @@ class Step:
 
     @property
     def is_monthly(self) -> bool:
-        return self.stage in ("ingest", "score")
+        return self.stage in MONTHLY_STAGES
 
     @cached_property
     def code(self) -> str:
-        return code_version(inspect.getfile(self.function))
+        """A model is not outdated by a change to the lake, which only stores it."""
+        own = code_version(self.function)
+        return own if self.output == "model" else digest_of([own, lake_version()])
+
+    @cached_property
+    def awaited(self) -> list[Input]:
+        """Inputs that must be current first. Whole ones lead, since a model picks the months."""
+        awaited = [needed for needed in self.inputs if needed.is_awaited]
+        return sorted(awaited, key=lambda needed: needed.source.is_monthly)
+
+    @cached_property
+    def lineage(self) -> set["Step"]:
+        """The step, and all that it waits for."""
+        return {self}.union(*(needed.source.lineage for needed in self.awaited))
 
     def folder(self, lake: Lake, month: str | None = None) -> Path:
         """Where a table's files lie."""
@@ -125,12 +170,19 @@ class Step:
             return lake.reports / (
                 f"{self.name}/{part}.html" if part.month else f"{self.name}.html"
             )
-        name = "part"
-        if part.site is not None:  # the digest keeps apart names that a file system would confuse
-            name = f"site-{re.sub('[^A-Za-z0-9]+', '_', part.site)[:40]}-{digest_of(part.site)[:8]}"
+        names = [part.day] if part.day else []
+        if part.site is not None:
+            names.insert(0, _site_in_name(part.site))
         if part.run is not None:
-            name = f"run-{digest_of(part.run.model_dump(mode='json'))}"
-        return self.folder(lake, part.month) / f"{name}.parquet"
+            names = [f"run-{digest_of(part.run.model_dump(mode='json'))}"]
+        folder = f"{self.name}/month={part.month}" if part.month else self.name
+        return lake.tables / f"{folder}/{'-'.join(names) or 'part'}.parquet"
+
+
+@cache
+def _site_in_name(site: str) -> str:
+    """The digest keeps apart names that a file system would confuse."""
+    return f"site-{re.sub('[^A-Za-z0-9]+', '_', site)[:40]}-{digest_of(site)[:8]}"
 
 
 def step(
@@ -162,5 +214,4 @@ def _declare(declared: Step, parameter: inspect.Parameter) -> None:
         form = get_args(form)[0] if is_optional else form
         is_list = get_origin(form) is list
         form = get_args(form)[0] if is_list else form
-        earlier = mark.months if isinstance(mark, Earlier) else 0
-        declared.inputs.append(Input(parameter.name, form, is_list, is_optional, earlier))
+        declared.inputs.append(Input(parameter.name, form, is_list, is_optional, mark))

@@ -1,13 +1,15 @@
 """Posts to the user's webhook. A webhook that is down never fails a run."""
 
 import logging
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import httpx
 
-from grid_pipeline.errors import GridError
-from grid_pipeline.lake.layout import Lake
-from grid_pipeline.lake.plan import find_stored, parts
+from grid_pipeline.errors import BadSettings, GridError
+from grid_pipeline.lake.layout import Lake, read_json
+from grid_pipeline.lake.outputs import find_stored, parts
 from grid_pipeline.settings.operations import OperationSettings
 from grid_pipeline.sources.network import BAD_ADDRESS, client, within
 from grid_pipeline.steps.neso.excursions import neso_events
@@ -42,6 +44,27 @@ def _post(lake: Lake, event: str, text: str, **details: Any) -> bool:
 
 def post_failure(lake: Lake, what: str, message: str) -> None:
     _post(lake, "run_failed", f"{what} failed: {message}", step=what)
+
+
+def open_or_alert(root: Path | str) -> Lake:
+    """Open the lake. A mistake in its settings is posted, once, to the last good address."""
+    settings, cache = Path(root) / "settings.toml", Path(root) / "cache"
+    text = settings.read_bytes() if settings.exists() else b""
+    try:
+        lake = Lake(root)
+    except BadSettings as error:
+        with suppress(BadSettings):
+            lake = Lake(root, settings="cache/last-good-settings.toml")
+            if read_json(cache / "settings-alert.json") != str(error):
+                post_failure(lake, "Reading the settings", str(error))
+                lake.write_json(cache / "settings-alert.json", str(error))
+        raise
+    last_good = cache / "last-good-settings.toml"
+    if not last_good.exists() or last_good.read_bytes() != text:
+        with lake.writing(last_good) as file:
+            file.write(text)
+    (cache / "settings-alert.json").unlink(missing_ok=True)
+    return lake
 
 
 def post_excursions(lake: Lake, month: str | None = None) -> None:

@@ -4,27 +4,32 @@ import re
 import sys
 import time
 import warnings
+from collections.abc import Iterator
 from typing import Any
 
 import dagster as dg
+from dagster._core.definitions.source_asset import SYSTEM_METADATA_KEY_SOURCE_ASSET_OBSERVATION
 
 from grid_pipeline.errors import Absent, GridError
-from grid_pipeline.lake.build import Outcome, build
+from grid_pipeline.lake.build import build
 from grid_pipeline.lake.layout import Lake
 from grid_pipeline.lake.months import MONTH
-from grid_pipeline.lake.plan import Verdict
+from grid_pipeline.lake.status import outcome
 from grid_pipeline.lake.step import Step
-from grid_pipeline.lake.stored import Part
+from grid_pipeline.orchestration import metadata
 from grid_pipeline.orchestration.alerts import post_excursions
-from grid_pipeline.orchestration.metadata import column_schema, materialisation, summary
+from grid_pipeline.orchestration.mirror import materialisation
 from grid_pipeline.orchestration.names import DOWNLOAD, DOWNLOAD_TAG, LAUNCHER_TAG
-from grid_pipeline.orchestration.resource import MONTHS, LakeResource, failing_clearly
+from grid_pipeline.orchestration.resource import (
+    MONTHS,
+    LakeResource,
+    add_partitions,
+    failing_clearly,
+)
 from grid_pipeline.sources.downloading import download, missing_months
 from grid_pipeline.steps.graph import graph, landed_months
 from grid_pipeline.steps.landed import landed_files
 from grid_pipeline.steps.neso.excursions import neso_events
-from grid_pipeline.steps.neso.ingest import neso_raw
-from grid_pipeline.steps.pmu.ingest import pmu_raw
 
 BACKFILL_TAG = "dagster/backfill"
 MONTHS_PRESENT = dg.AssetCheckSpec(
@@ -32,32 +37,51 @@ MONTHS_PRESENT = dg.AssetCheckSpec(
     asset=landed_files.name,
     description="No NESO month is lacking, from the schedule's first month or the first landed.",
 )
+Context = dg.AssetExecutionContext
 
 
 def months_present(lake: Lake) -> dict[str, Any]:
     missing = missing_months(lake)
-    metadata = {"missing": dg.MetadataValue.text(", ".join(missing) or "none")}
-    return {"check_name": MONTHS_PRESENT.name, "passed": not missing, "metadata": metadata}
+    return {
+        "check_name": MONTHS_PRESENT.name,
+        "passed": not missing,
+        "severity": dg.AssetCheckSeverity.WARN,
+        "metadata": {"missing": dg.MetadataValue.text(", ".join(missing) or "none")},
+    }
 
 
-def add_partitions(instance: dg.DagsterInstance, months: list[str]) -> None:
-    instance.add_dynamic_partitions(str(MONTHS.name), months)
-
-
-def _month(context: dg.AssetExecutionContext) -> str:
+def _month(context: Context) -> str:
     if not re.fullmatch(MONTH, context.partition_key):
         raise GridError(f"The partition {context.partition_key!r} is not a month such as 2025-01.")
     return context.partition_key
 
 
-def _report(context: dg.AssetExecutionContext, line: str) -> None:
+def _say(context: Context | dg.OpExecutionContext, line: str) -> None:
     context.log.info(line)
     if context.run.tags.get(LAUNCHER_TAG) == "command":
         print(line, file=sys.stderr, flush=True)
 
 
+def _is_asked_for_by_name(context: Context) -> bool:
+    """Whether a person chose this one asset in the UI. What cannot be built is then an error."""
+    is_by_hand = not {LAUNCHER_TAG, BACKFILL_TAG} & context.run.tags.keys()
+    return is_by_hand and len(context.run.asset_selection or ()) == 1
+
+
+def _nothing(context: Context, reason: str) -> Any:
+    """No materialisation, so the asset stays missing. With no output, later steps would be skipped.
+
+    An asset backfill would wait for ever, so it gets a result, with no row count and no check.
+    """
+    context.log.info(reason)
+    if BACKFILL_TAG in context.run.tags and context.job_name.startswith("__ASSET_JOB"):
+        return dg.MaterializeResult(metadata={"state": f"absent. {reason}"})
+    name = context.assets_def.get_output_name_for_asset_key(context.asset_key)
+    return dg.Output(None, name, {SYSTEM_METADATA_KEY_SOURCE_ASSET_OBSERVATION: True})
+
+
 @dg.asset(name=DOWNLOAD, group_name="neso", partitions_def=MONTHS, kinds={"python"})
-def neso_download(context: dg.AssetExecutionContext, lake: LakeResource) -> dg.MaterializeResult:
+def neso_download(context: Context, lake: LakeResource) -> Any:
     """The month's file from NESO's portal, if the lake has none or NESO has revised it.
 
     Supported by National Energy SO Open Data.
@@ -65,58 +89,75 @@ def neso_download(context: dg.AssetExecutionContext, lake: LakeResource) -> dg.M
     opened, tags = lake.open(), context.run.tags
     with failing_clearly(opened, f"{DOWNLOAD} {context.partition_key}"):
         month = _month(context)
+        build(opened, landed_files)
         has_data = month in landed_months(opened)
         is_new_by_hand = not has_data and LAUNCHER_TAG not in tags
-        state = "The month's files are landed, so the portal was not asked."
-        if tags.get(DOWNLOAD_TAG) == "yes" or is_new_by_hand or _is_asked_for_by_name(context):
-            try:
-                state = download(opened, month)
-            except Absent as absence:
-                if not has_data:
-                    raise
-                state = str(absence)
-            _report(context, f"{DOWNLOAD} {month}: {state}")
+        if not (
+            tags.get(DOWNLOAD_TAG) == "yes" or is_new_by_hand or _is_asked_for_by_name(context)
+        ):
+            return _nothing(context, "The month's files are landed, so the portal was not asked.")
+        try:
+            state = download(opened, month)
+        except Absent as absence:
+            if not has_data:
+                raise
+            _say(context, f"{DOWNLOAD} {month}: {absence}")
+            return _nothing(context, str(absence))
+    _say(context, f"{DOWNLOAD} {month}: {state}")
     return dg.MaterializeResult(metadata={"state": state})
 
 
-def _dependencies(step: Step) -> list[str]:
-    """The step's inputs. One that is built on demand brings its own, to keep the job in order."""
-    inputs = [graph()[needed.name] for needed in step.inputs]
-    on_demand = [each for each in inputs if (step.stage, each.stage) == ("train", "score")]
-    behind = [n.name for each in on_demand for n in each.inputs if not graph()[n.name].is_monthly]
-    reads_files = step in (neso_raw, pmu_raw) or step.name == "pmu_labels"
-    outside = [DOWNLOAD] * (step is neso_raw) + [landed_files.name] * reads_files
-    return list(dict.fromkeys([*(each.name for each in inputs), *behind, *outside]))
+def tell_built(context: Context | dg.OpExecutionContext, lake: Lake) -> None:
+    """Report the inputs that a step had to bring up to date, so that none is built unseen."""
+    for name, month in dict.fromkeys(lake.built):
+        found = outcome(lake, graph()[name], month)
+        if found.stored and not found.verdict.is_due:
+            event = materialisation(context.instance, graph()[name], month, found, was_built=True)
+            context.log_event(event)
+            said = event.metadata["state"].value
+            _say(context, f"{name} {month}: {said}" if month else f"{name}: {said}")
+    lake.built.clear()
 
 
-def _is_asked_for_by_name(context: dg.AssetExecutionContext) -> bool:
-    """Whether a person chose this one asset in the UI. What cannot be built is then an error."""
-    is_by_hand = not {LAUNCHER_TAG, BACKFILL_TAG} & context.run.tags.keys()
-    return is_by_hand and len(context.run.asset_selection or ()) == 1
-
-
-def _materialise(context: dg.AssetExecutionContext, lake: Lake, step: Step) -> dg.MaterializeResult:
-    started = time.monotonic()
+def _materialise(context: Context, lake: Lake, step: Step) -> Iterator[Any]:
+    started, run = time.monotonic(), context.run
+    selected = run.asset_selection or context.job_def.asset_layer.executable_asset_keys
+    stages = {graph()[key.path[0]].stage for key in selected if key.path[0] != DOWNLOAD}
+    if step.stage == "study" and (stages != {"study"} or BACKFILL_TAG in run.tags):
+        yield _nothing(
+            context, "Studies take hours. Launch the `studies` job, or select only them."
+        )
+        return
     what = f"{step.name} {context.partition_key}" if step.is_monthly else step.name
-    if step.stage == "study" and BACKFILL_TAG in context.run.tags:
-        reason = "Studies take hours, so a backfill leaves them out. Launch the `studies` job."
-        return materialisation(step, [Outcome(Part(), Verdict("absent", reason), None)])
     with failing_clearly(lake, what):
         month = _month(context) if step.is_monthly else None
-        outcomes = build(lake, step, month)
-        is_held = any(outcome.stored for outcome in outcomes)
-        if _is_asked_for_by_name(context) and not is_held:
-            raise Absent(f"{what} cannot be built. {outcomes[0].verdict.reason}")
-    if is_held or any(outcome.was_built for outcome in outcomes):
-        _report(context, f"{what}: {summary(step, outcomes)} ({time.monotonic() - started:.1f} s)")
-    result = materialisation(step, outcomes)
+        if context.selected_asset_keys:  # or else only its checks were asked for
+            build(lake, step, month)
+        was_built = (step.name, month) in lake.built
+        lake.built[:] = [each for each in lake.built if each != (step.name, month)]
+        tell_built(context, lake)
+        found = outcome(lake, step, month)
+        if found.verdict.state == "failed":
+            raise GridError(found.verdict.reason)
+        if _is_asked_for_by_name(context) and not found.stored:
+            raise Absent(f"{what} cannot be built. {found.verdict.reason}")
+    results = metadata.checks(step, found)
+    if not found.stored or found.verdict.is_due:
+        if context.selected_asset_keys:
+            yield _nothing(context, found.verdict.reason)
+        return
     if step is neso_events:
         post_excursions(lake, month)
     if step is landed_files:
         add_partitions(context.instance, landed_months(lake))
-        present = dg.AssetCheckResult(**months_present(lake), severity=dg.AssetCheckSeverity.WARN)
-        return result._replace(check_results=[*result.check_results, present])
-    return result
+        results.append(months_present(lake))
+    if context.selected_asset_keys:
+        figures = metadata.figures(step, found, was_built=was_built)
+        _say(context, f"{what}: {figures['state']} ({time.monotonic() - started:.1f} s)")
+        version = dg.DataVersion(metadata.data_version(found))
+        yield dg.MaterializeResult(metadata=figures, data_version=version)
+    wanted = {key.name for key in context.selected_asset_check_keys}
+    yield from (dg.AssetCheckResult(**each) for each in results if each["check_name"] in wanted)
 
 
 def to_asset(step: Step) -> dg.AssetsDefinition:
@@ -129,19 +170,23 @@ def to_asset(step: Step) -> dg.AssetsDefinition:
             )
             for c in step.checks
         ]
-
-    @dg.asset(
-        name=step.name,
+    spec = dg.AssetSpec(
+        step.name,
         description=step.description,
         group_name=step.group,
-        deps=_dependencies(step),
+        deps=metadata.parents(step),
         partitions_def=partitions,
-        check_specs=checks + [MONTHS_PRESENT] * (step is landed_files),
-        metadata=column_schema(step),
-        kinds={"parquet" if step.table else "pytorch" if step.judge else str(step.output)},
+        code_version=step.code,
+        metadata=metadata.column_schema(step),
+        kinds={"parquet" if step.table else str(step.output)},
     )
-    def asset(context: dg.AssetExecutionContext, lake: LakeResource) -> dg.MaterializeResult:
-        return _materialise(context, lake.open(), step)
+    if step is landed_files:
+        checks.append(MONTHS_PRESENT)
+
+    # Only an asset that can be subset may leave its checks out, as one that is absent does.
+    @dg.multi_asset(name=step.name, specs=[spec], check_specs=checks, can_subset=True)
+    def asset(context: Context, lake: LakeResource) -> Iterator[Any]:
+        yield from _materialise(context, lake.open(), step)
 
     return asset
 

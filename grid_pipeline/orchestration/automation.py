@@ -1,32 +1,42 @@
-"""The sensor that keeps the lake current, and the schedule that takes NESO's new months."""
+"""The sensors that keep the lake current and the UI true, and the schedule for NESO's months."""
 
+import json
 import os
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Any
 
 import dagster as dg
 from filelock import Timeout
 
 from grid_pipeline.errors import GridError
 from grid_pipeline.lake.layout import Lake, digest_of
-from grid_pipeline.lake.plan import Task
-from grid_pipeline.lake.status import pending
-from grid_pipeline.lake.stored import Part
-from grid_pipeline.orchestration.alerts import post_excursions, post_failure
-from grid_pipeline.orchestration.assets import add_partitions, months_present
+from grid_pipeline.lake.plan import Job
+from grid_pipeline.lake.status import next_work, outcome
+from grid_pipeline.lake.step import MONTHLY_STAGES
+from grid_pipeline.orchestration.alerts import open_or_alert, post_excursions, post_failure
+from grid_pipeline.orchestration.assets import months_present
 from grid_pipeline.orchestration.jobs import STAGE_JOBS
-from grid_pipeline.orchestration.names import DOWNLOAD_TAG, JOBS, LAUNCHER_TAG, LOCKED_TAG, WORK_TAG
-from grid_pipeline.orchestration.resource import MONTHS, LakeResource, life_lock
+from grid_pipeline.orchestration.mirror import mirror
+from grid_pipeline.orchestration.names import DOWNLOAD, DOWNLOAD_TAG, JOBS, LAUNCHER_TAG, LOCKED_TAG
+from grid_pipeline.orchestration.resource import MONTHS, LakeResource, add_partitions, life_lock
 from grid_pipeline.sources.downloading import due_months
-from grid_pipeline.sources.landing import still_arriving
-from grid_pipeline.steps.graph import default_steps, landed_months
+from grid_pipeline.sources.landing import landed, still_arriving
+from grid_pipeline.sources.options import SOURCES
+from grid_pipeline.steps.graph import default_steps, graph, landed_months
 from grid_pipeline.steps.landed import landed_files
 
 RETRY_AFTER_S = 3600
-"""How long failed or cancelled work is left alone, unless its files or settings change."""
+"""How long failed work is left alone, unless a file or a setting changes."""
+LOOK_AGAIN_S = 300
+"""How soon a change behind everyone's back, such as a deleted table, is noticed."""
+RESUMING = "To resume it, re-execute that run or use `grid-pipeline run`."
+RETRYING = "It is tried again within the hour, or when a file or setting changes."
 DIED_TAG = "grid/died"
 Status = dg.DagsterRunStatus
+ACTIVE = [Status.QUEUED, Status.STARTING, Status.STARTED, Status.CANCELING]
 
 
 def bury_dead_runs(instance: dg.DagsterInstance, lake: Lake) -> None:
@@ -41,13 +51,31 @@ def bury_dead_runs(instance: dg.DagsterInstance, lake: Lake) -> None:
                 post_failure(lake, run.job_name, "its process died.")
 
 
-def _is_busy(instance: dg.DagsterInstance) -> bool:
-    active = [Status.QUEUED, Status.STARTING, Status.STARTED]
-    runs = instance.get_runs(dg.RunsFilter(statuses=active))
-    backfills = instance.get_backfills(limit=20)
-    return any(run.job_name != JOBS["study"] for run in runs) or any(
-        backfill.status.value == "REQUESTED" for backfill in backfills
-    )
+def _jobs_of(run: dg.DagsterRun) -> list[Job]:
+    """The work that a run was launched to do."""
+    names = [key.path[0] for key in run.asset_selection or ()]
+    stages = [stage for stage, job in JOBS.items() if job == run.job_name]
+    stages = stages or [
+        "ingest" if name == DOWNLOAD else graph()[name].stage
+        for name in names
+        if name == DOWNLOAD or name in graph()
+    ]
+    month = run.tags.get("dagster/partition")
+    return [
+        (stage, month if stage in MONTHLY_STAGES else None)
+        for stage in stages or (["train"] if run.job_name == "retrain" else JOBS)
+        if stage != "study"
+    ]
+
+
+def _running(instance: dg.DagsterInstance) -> set[Job]:
+    return {
+        job for run in instance.get_runs(dg.RunsFilter(statuses=ACTIVE)) for job in _jobs_of(run)
+    }
+
+
+def _is_backfilling(instance: dg.DagsterInstance) -> bool:
+    return any(each.status.value == "REQUESTED" for each in instance.get_backfills(limit=20))
 
 
 def _sort_partitions(instance: dg.DagsterInstance) -> None:
@@ -61,17 +89,39 @@ def _sort_partitions(instance: dg.DagsterInstance) -> None:
         add_partitions(instance, [month])
 
 
-def _failed_lately(instance: dg.DagsterInstance, work: str) -> bool:
-    """A killed run is tried again at once, but not over and over."""
-    records = instance.get_run_records(dg.RunsFilter(tags={WORK_TAG: work}), limit=3)
-    lately = [
-        r.dagster_run
-        for r in records
-        if r.update_timestamp.timestamp() > time.time() - RETRY_AFTER_S
-    ]
-    if not lately or lately[0].is_success:
-        return False
-    return DIED_TAG not in lately[0].tags or sum(not run.is_success for run in lately) == 3
+def _stopped(instance: dg.DagsterInstance, since: float) -> dict[Job, str]:
+    """Jobs whose last run was cancelled, or failed lately, with what to tell the user of each."""
+    recent = dg.RunsFilter(updated_after=datetime.fromtimestamp(since, UTC))
+    stopped: dict[Job, str] = {}
+    deaths: list[Job] = []
+    for record in instance.get_run_records(recent, ascending=True):
+        run = record.dagster_run
+        for job in _jobs_of(run):
+            name = f"{JOBS[job[0]]} {job[1] or ''}".strip()
+            stopped.pop(job, None)
+            if run.status == Status.CANCELED:
+                stopped[job] = f"{name} was cancelled. {RESUMING}"
+            elif (
+                run.is_failure and record.update_timestamp.timestamp() > time.time() - RETRY_AFTER_S
+            ):
+                deaths += [job] if DIED_TAG in run.tags else []
+                if DIED_TAG not in run.tags or deaths.count(job) >= 3:  # a kill is retried at once
+                    stopped[job] = f"{name} failed. {RETRYING}"
+    return stopped
+
+
+def _originals(lake: Lake) -> str:
+    """A digest of the settings and the landed files."""
+    settings = lake.root / "settings.toml"
+    files = [(f.name, f.digest, f.record.get("options")) for s in SOURCES for f in landed(lake, s)]
+    return digest_of([sorted(map(str, files)), settings.exists() and settings.read_text("utf-8")])
+
+
+def _moment(instance: dg.DagsterInstance, lake: Lake) -> str:
+    """While this stays the same, there is no need to plan again."""
+    last_event = instance.event_log_storage.get_maximum_record_id()
+    last_run = [(run.run_id, run.status.value) for run in instance.get_runs(limit=5)]
+    return digest_of([_originals(lake), last_event, last_run, time.time() // LOOK_AGAIN_S])
 
 
 @dg.sensor(
@@ -82,38 +132,55 @@ def _failed_lately(instance: dg.DagsterInstance, work: str) -> bool:
 def keep_current(
     context: dg.SensorEvaluationContext, lake: LakeResource
 ) -> list[dg.RunRequest] | dg.SkipReason:
-    """Builds whatever new files or changed settings have made stale, one stage at a time."""
-    opened, instance = lake.open(), context.instance
+    """Builds whatever new files or changed settings have made stale. Measurements come first."""
+    opened, instance = open_or_alert(lake.root), context.instance
     bury_dead_runs(instance, opened)
-    if _is_busy(instance):
-        return dg.SkipReason("Waiting for the runs in progress.")
-    _sort_partitions(instance)
+    if _is_backfilling(instance):
+        return dg.SkipReason("Waiting for the backfill in progress.")
     if arriving := still_arriving(opened):
         return dg.SkipReason(f"{arriving[0].name} may still be being copied.")
-    files = Task(opened, landed_files, Part())
-    settings = opened.root / "settings.toml"
-    state = [files.stored and files.stored.stamp.digest, settings.exists() and settings.read_text()]
-    stuck = []
-    for stage in ("land", "ingest", "train", "score", "publish"):
-        if stage == "ingest":
-            add_partitions(instance, landed_months(opened))
-        requests = []
-        for month, steps in pending(opened, default_steps(), stage).items():
-            work = digest_of([month, steps, state])
-            if _failed_lately(instance, work):
-                stuck.append(f"{JOBS[stage]} {month or ''}".strip())
-                continue
-            add_partitions(instance, [month] if month else [])
-            tags = {LAUNCHER_TAG: "sensor", WORK_TAG: work}
-            requests.append(dg.RunRequest(job_name=JOBS[stage], partition_key=month, tags=tags))
-        if requests:
-            return requests
+    last, moment = json.loads(context.cursor or "{}"), _moment(instance, opened)
+    if last.get("moment") == moment:
+        return dg.SkipReason(last["reason"])
+    cursor: dict[str, Any] = {"originals": _originals(opened), "since": time.time()}
+    if last.get("originals") == cursor["originals"]:
+        cursor["since"] = last["since"]
+    running, stopped = _running(instance), _stopped(instance, cursor["since"])
+    add_partitions(instance, landed_months(opened))
+    if not running:
+        _sort_partitions(instance)
+    if work := next_work(opened, default_steps(), held={*running, *stopped}):
+        context.update_cursor(json.dumps(cursor))
+        add_partitions(instance, [month for _, month in work if month])
+        return [
+            dg.RunRequest(
+                job_name=JOBS[stage],
+                partition_key=month,
+                asset_selection=[dg.AssetKey(name) for name in names],
+                tags={LAUNCHER_TAG: "sensor"},
+            )
+            for (stage, month), names in work.items()
+        ]
     post_excursions(opened)
-    if stuck:
-        return dg.SkipReason(
-            f"These failed, and are tried again within the hour: {', '.join(stuck)}."
-        )
-    return dg.SkipReason(files.verdict().reason or "The lake is current.")
+    reason = outcome(opened, landed_files, None).verdict.reason or "The lake is current."
+    if running:
+        reason = "Waiting for the runs in progress."
+    elif stopped and next_work(opened, default_steps()):
+        reason = " ".join(stopped.values())
+    context.update_cursor(json.dumps(cursor | {"moment": moment, "reason": reason}))
+    return dg.SkipReason(reason)
+
+
+@dg.sensor(minimum_interval_seconds=10, default_status=dg.DefaultSensorStatus.RUNNING)
+def observe_lake(context: dg.SensorEvaluationContext, lake: LakeResource) -> dg.SkipReason:
+    """Builds nothing. It shows what is stale and why, in each asset's check `up_to_date`."""
+    opened, instance = open_or_alert(lake.root), context.instance
+    if _running(instance) or _is_backfilling(instance):
+        return dg.SkipReason("Waiting for the runs in progress.")
+    moment = _moment(instance, opened)
+    if context.cursor != moment and mirror(instance, opened):
+        context.update_cursor(moment)
+    return dg.SkipReason("It only observes.")
 
 
 @dg.schedule(
@@ -125,7 +192,7 @@ def neso_monthly(
     context: dg.ScheduleEvaluationContext, lake: LakeResource
 ) -> Iterator[dg.RunRequest | dg.SkipReason]:
     """Takes each month that NESO has published or revised, back to `first_month` under [portal]."""
-    opened = lake.open()
+    opened = open_or_alert(lake.root)
     if opened.is_simulated:
         yield dg.SkipReason("This lake holds simulated data, so it takes none of NESO's.")
         return

@@ -6,25 +6,32 @@ from typing import Any
 import dagster as dg
 
 from grid_pipeline.errors import Absent
-from grid_pipeline.lake.checkpoints import retrain
+from grid_pipeline.lake.retraining import retrain
 from grid_pipeline.lake.step import Stage
+from grid_pipeline.orchestration.assets import tell_built
+from grid_pipeline.orchestration.mirror import up_to_date
 from grid_pipeline.orchestration.names import DOWNLOAD, JOBS
 from grid_pipeline.orchestration.resource import LakeResource, broker_url, failing_clearly
-from grid_pipeline.steps.graph import graph
+from grid_pipeline.steps.graph import graph, trained_steps
 
 DESCRIPTIONS = {
     "land": "Read the landed files, and add their months as partitions.",
     "ingest": "A month from its files to clean series, windows, screens and events.",
+    "collate": "What spans all months and needs no model, such as the labels.",
+    "report": "A month's disturbances and its report. It waits for no model.",
     "train": "Train and evaluate the models that are missing, provisional or changed.",
-    "score": "A month's scores, classes and report, from the stored models.",
+    "score": "A month's scores and classes from the stored models, and its report with them.",
     "publish": "The review page, and the index of all reports.",
     "study": "The long experiments. Select the ones you want: together they take hours.",
 }
 
 
 def _stage_job(stage: Stage) -> Any:
-    names = [step.name for step in graph().values() if step.stage == stage]
-    assets = dg.AssetSelection.assets(*names, *[DOWNLOAD] * (stage == "ingest"))
+    stages = (stage, "report") if stage == "score" else (stage,)
+    names = [step.name for step in graph().values() if step.stage in stages]
+    if stage == "ingest":
+        names.append(DOWNLOAD)
+    assets = dg.AssetSelection.assets(*names) - dg.AssetSelection.checks(up_to_date)
     return dg.define_asset_job(JOBS[stage], assets, description=DESCRIPTIONS[stage])
 
 
@@ -33,7 +40,7 @@ STAGE_JOBS = {stage: _stage_job(stage) for stage in JOBS}
 
 class RetrainConfig(dg.Config):
     models: list[str] = []  # noqa: RUF012 (a Config copies its defaults)
-    """Which to retrain: tctss_encoder, satssl_model, or by default both."""
+    """Which to retrain: names from `grid-pipeline models`, or by default all."""
     force: bool = False
     """Replace the current model even if the new one is worse."""
 
@@ -42,20 +49,19 @@ class RetrainConfig(dg.Config):
 def retrain_models(
     context: dg.OpExecutionContext, config: RetrainConfig, lake: LakeResource
 ) -> None:
-    opened, said = lake.open(), {}
+    opened, lacking = lake.open(), []
     with failing_clearly(opened, "retrain"):
-        models = [step for step in graph().values() if step.judge]
-        absent = []
-        for step in models:
-            if step.name in config.models or not config.models:
-                try:
-                    said[step.name] = retrain(opened, step, is_forced=config.force)
-                except Absent as absence:
-                    absent.append(f"{step.name}: {absence}")
-        if not said or (absent and config.models):
-            raise Absent(" ".join(absent) or f"The models are {[step.name for step in models]}.")
-    for name, outcome in said.items():
-        context.log_event(dg.AssetObservation(name, metadata={"retraining": outcome}))
+        chosen = trained_steps(config.models)
+        for step in chosen:
+            try:
+                said = retrain(opened, step, is_forced=config.force)
+            except Absent as absence:
+                said = f"skipped: {absence}"
+                lacking.append(f"{step.name}: {absence}")
+            context.log_event(dg.AssetObservation(step.name, metadata={"retraining": said}))
+            tell_built(context, opened)
+        if lacking and (config.models or len(lacking) == len(chosen)):
+            raise Absent(" ".join(lacking))
 
 
 @dg.job(name="retrain")

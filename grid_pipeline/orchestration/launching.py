@@ -1,18 +1,26 @@
 """Launching one Dagster run from the command line, with no daemon."""
 
+import os
 import sqlite3
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 import dagster as dg
+from dagster._core.execution.plan.objects import ErrorSource
 from sqlalchemy.exc import DatabaseError
 
 from grid_pipeline.lake.layout import Lake
-from grid_pipeline.orchestration.assets import add_partitions
 from grid_pipeline.orchestration.automation import bury_dead_runs
 from grid_pipeline.orchestration.home import enter
-from grid_pipeline.orchestration.names import DOWNLOAD, DOWNLOAD_TAG, LAUNCHER_TAG
-from grid_pipeline.orchestration.resource import LakeResource, broker_url
+from grid_pipeline.orchestration.names import (
+    COMMAND_TAG,
+    COMMAND_VARIABLE,
+    DOWNLOAD,
+    DOWNLOAD_TAG,
+    LAUNCHER_TAG,
+)
+from grid_pipeline.orchestration.resource import LakeResource, add_partitions, broker_url
 
 
 def launch(
@@ -36,7 +44,12 @@ def _launch(
 ) -> list[str]:
     with lake.lock(home):  # two processes must not create the databases at once
         instance = dg.DagsterInstance.from_config(str(home))
-    tags = {LAUNCHER_TAG: "command", DOWNLOAD_TAG: "yes" if DOWNLOAD in assets else "no"}
+    command = os.environ.setdefault(COMMAND_VARIABLE, uuid4().hex)
+    tags = {
+        LAUNCHER_TAG: "command",
+        COMMAND_TAG: command,
+        DOWNLOAD_TAG: "yes" if DOWNLOAD in assets else "no",
+    }
     with instance:
         bury_dead_runs(instance, lake)
         if month:
@@ -56,11 +69,23 @@ def _launch(
             result = found.get_definition().execute_in_process(
                 instance=instance, raise_on_error=False, **options
             )
+    failed = result.get_step_failure_events()
+    if any(event.step_failure_data.error_source is ErrorSource.INTERRUPT for event in failed):
+        raise KeyboardInterrupt
     for event in result.get_asset_observation_events():
         said = event.asset_observation_data.asset_observation
         print(f"{said.asset_key.to_user_string()}: {said.metadata['retraining'].value}")
-    failures = [_message(event) for event in result.get_step_failure_events()]
+    failures = [_message(event) for event in failed]
     return failures or [f"The {job} run failed. See `grid-pipeline ui`."] * (not result.success)
+
+
+def cancel_own_runs(root: Path) -> None:
+    """Record that this command's runs were cancelled, just before its processes end."""
+    own = dg.RunsFilter(tags={COMMAND_TAG: os.environ.get(COMMAND_VARIABLE, "")})
+    with dg.DagsterInstance.from_config(str(enter(Lake(root)))) as instance:
+        for run in instance.get_runs(own):
+            if not run.is_finished:
+                instance.report_run_canceled(run, "The command was stopped.")
 
 
 def _message(event: dg.DagsterEvent) -> str:

@@ -13,11 +13,16 @@ from threadpoolctl import threadpool_limits
 
 from grid_pipeline.errors import GridError
 from grid_pipeline.lake.layout import Lake
-from grid_pipeline.orchestration.alerts import post_failure
+from grid_pipeline.orchestration.alerts import open_or_alert, post_failure
 from grid_pipeline.orchestration.names import LAUNCHER_TAG, LOCKED_TAG
+from grid_pipeline.settings.operations import OperationSettings
 
 MONTHS = dg.DynamicPartitionsDefinition(name="months")
 """The months that have landed data, or that a user or the schedule has asked for."""
+
+
+def add_partitions(instance: dg.DagsterInstance, months: list[str]) -> None:
+    instance.add_dynamic_partitions(str(MONTHS.name), months)
 
 
 def broker_url() -> str | None:
@@ -46,12 +51,13 @@ class LakeResource(dg.ConfigurableResource):
         if context.run is None or context.instance is None:
             yield self
             return
-        self._lake = lake = Lake(self.root)
+        self._lake = lake = open_or_alert(self.root)
         lake.sweep()
         tags = context.run.tags
         if "dagster/partition" in tags and tags.get(LAUNCHER_TAG) != "command":
             lake.threads = min(lake.threads, max(1, (os.cpu_count() or 1) // 2))  # two run at once
         os.environ.setdefault("OMP_NUM_THREADS", str(lake.threads))  # torch reads it on import
+        os.environ["GRID_DEVICE"] = lake.settings[OperationSettings].device
         # Threads that spin while they wait make training crawl on a busy machine.
         os.environ.setdefault("GOMP_SPINCOUNT", "2000")
         pa.set_cpu_count(lake.threads)

@@ -2,23 +2,29 @@
 
 import multiprocessing
 import os
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
+from uuid import uuid4
 
 from grid_pipeline.errors import GridError
 from grid_pipeline.lake.layout import Lake
-from grid_pipeline.lake.plan import parts
-from grid_pipeline.lake.status import pending, survey
-from grid_pipeline.lake.step import STAGES, Step
-from grid_pipeline.orchestration.names import DOWNLOAD, JOBS
+from grid_pipeline.lake.outputs import parts
+from grid_pipeline.lake.plan import Job
+from grid_pipeline.lake.status import next_work, survey
+from grid_pipeline.lake.step import Step
+from grid_pipeline.orchestration.alerts import open_or_alert
+from grid_pipeline.orchestration.names import COMMAND_VARIABLE, DOWNLOAD, JOBS
 from grid_pipeline.settings.operations import OperationSettings
-from grid_pipeline.sources.parsed import files_of
+from grid_pipeline.sources.parsed import READ_SOURCES, files_of, parse_all
 from grid_pipeline.steps.graph import default_steps, graph, with_inputs
 from grid_pipeline.steps.landed import all_parsed
 
+TURNS = 4
+"""A job comes round again when classes arrive, or files. A command must end even so."""
 MONTHS_WORTH_A_POOL = 8
 """Each worker takes seconds to start, as long as a few months take."""
 
@@ -33,26 +39,27 @@ def run(
     """Build what is missing or stale. Returns what failed: one month's failure stops no other."""
     if unknown := [name for name in select if name not in graph() and name != DOWNLOAD]:
         raise GridError(f"There is no asset {unknown[0]}. The assets are {', '.join(graph())}.")
-    steps = with_inputs(select) if select else default_steps()
-    lake = Lake(root)
+    steps = with_inputs(name for name in select if name != DOWNLOAD) if select else default_steps()
+    lake = open_or_alert(root)
     lake.sweep()
+    os.environ[COMMAND_VARIABLE] = uuid4().hex
+    for source in READ_SOURCES:
+        parse_all(lake, source)
     wants_neso = DOWNLOAD in select or graph()["neso_raw"] in steps
     downloads = [m for m in months or () if wants_neso and _needs_portal(lake, m, download)]
     failures: list[str] = []
+    launched: Counter[Job] = Counter()
     with ExitStack() as stack:
         launcher = _Launcher(lake, stack)
-        if downloads:  # all of them first, since a month's margins come from its neighbours' files
-            failures += launcher.launch(JOBS["ingest"], {month: [DOWNLOAD] for month in downloads})
-            lake.forget()
-        for stage in STAGES:
-            work = {m: list(names) for m, names in pending(lake, steps, stage, months).items()}
-            for month in work if stage == "score" else ():
-                # Training built some of these already, and Dagster has yet to hear of them.
-                held = [s.name for s in steps if s.stage == stage and parts(lake, s, month)]
-                work[month] = list({*work[month], *held})
-            if work:
-                failures += launcher.launch(JOBS[stage], work)
-                lake.forget()
+        # All downloads come first, since a month's margins come from its neighbours' files.
+        for messages in launcher.launch({("ingest", month): [DOWNLOAD] for month in downloads}):
+            failures += messages
+        while work := next_work(
+            lake, steps, months, [j for j, n in launched.items() if n >= TURNS]
+        ):
+            for job, messages in zip(work, launcher.launch(work), strict=True):
+                launched[job] += TURNS if messages else 1
+                failures += messages
     failures += _faulty_files(lake, steps, months)
     named = [step for step in steps if step.name in select]
     return list(dict.fromkeys(failures or _unbuildable(lake, named, months)))
@@ -75,7 +82,7 @@ def _faulty_files(lake: Lake, steps: list[Step], months: Sequence[str] | None) -
         parsed.error
         for parsed in all_parsed(lake)
         if parsed.error and graph()[readers[parsed.file.source]] in steps
-        if not (months and parsed.notes["months"]) or {*months} & {*parsed.notes["months"]}
+        if not (months and parsed.meant_for) or parsed.meant_for in months
     ]
 
 
@@ -94,7 +101,10 @@ class _Launcher:
         self._lake, self._stack = lake, stack
         self._pool: ProcessPoolExecutor | None = None
 
-    def launch(self, job: str, work: dict[str | None, list[str]]) -> list[str]:
+    def launch(self, work: Mapping[Job, list[str]]) -> list[list[str]]:
+        """The messages of each job's failures."""
+        if not work:
+            return []
         from grid_pipeline.orchestration.launching import launch  # Dagster takes a second to import
 
         workers = self._lake.settings[OperationSettings].parallel_months
@@ -106,9 +116,12 @@ class _Launcher:
             )
             self._pool = self._stack.enter_context(pool)
         each = self._pool.map if self._pool and len(work) > 1 else map
-        results = each(partial(launch, self._lake.root, job), work, work.values())
-        return [message for messages in results for message in messages]
+        jobs, months = [JOBS[stage] for stage, _ in work], [month for _, month in work]
+        results = list(each(partial(launch, self._lake.root), jobs, months, work.values()))
+        self._lake.forget()
+        return results
 
 
 def _limit(threads: int) -> None:
     os.environ["OMP_NUM_THREADS"] = str(threads)
+    os.setpgrp()  # Ctrl-C is for the command, which then ends its workers

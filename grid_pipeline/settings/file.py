@@ -10,7 +10,7 @@ from typing import TypeVar
 from pydantic import ValidationError
 
 from grid_pipeline import settings
-from grid_pipeline.errors import GridError
+from grid_pipeline.errors import BadSettings
 from grid_pipeline.settings import Section
 from grid_pipeline.settings.grid import GridSettings
 
@@ -31,7 +31,7 @@ class Settings:
         try:
             tables = tomllib.loads(path.read_text("utf-8-sig")) if path.exists() else {}
         except ValueError as error:
-            raise GridError(f"{path} is not valid TOML: {error}.") from None
+            raise BadSettings(f"{path} is not valid TOML: {error}.") from None
         self._chosen: dict[str, Section] = {}
         if "grid" in tables:
             self._chosen["grid"] = _validate(path, "grid", tables.pop("grid"))
@@ -49,7 +49,7 @@ class Settings:
 def _validate(path: Path, name: str, values: object) -> Section:
     if name not in sections():
         known = ", ".join(sorted(sections()))
-        raise GridError(f"{path}: there is no section [{name}]. The sections are {known}.")
+        raise BadSettings(f"{path}: there is no section [{name}]. The sections are {known}.")
     try:
         return sections()[name].model_validate(values)
     except ValidationError as error:
@@ -58,4 +58,4 @@ def _validate(path: Path, name: str, values: object) -> Section:
         reason = fault["msg"].removeprefix("Value error, ")
         if fault["type"] == "extra_forbidden":
             reason = f"no such setting. Use {', '.join(sections()[name].model_fields)}"
-        raise GridError(f"{path}: {setting}: {reason}.") from None
+        raise BadSettings(f"{path}: {setting}: {reason}.") from None

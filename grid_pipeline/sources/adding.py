@@ -1,8 +1,6 @@
 """Adding files to the lake and withdrawing them. No original is ever deleted."""
 
-import re
 import shutil
-import time
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,21 +10,18 @@ from grid_pipeline.lake.layout import Lake
 from grid_pipeline.sources.batches import show
 from grid_pipeline.sources.landing import (
     COPY_PREFIX,
+    HIDDEN,
     SIDECAR,
     UNFINISHED,
     Landed,
+    after,
     hash_file,
-    landed,
     landed_paths,
+    record_arrivals,
     sidecar,
 )
 from grid_pipeline.sources.options import SOURCES, ReadOptions, Source
-from grid_pipeline.sources.parsed import parse, reader_for
-
-
-def _stem(name: str) -> str:
-    """A file's name less its containers: NESO has replaced ZIPs by CSVs."""
-    return re.sub(r"(\.(csv|zip|gz))+$", "", Path(name).name.casefold())
+from grid_pipeline.sources.parsed import reader_for
 
 
 class Adder:
@@ -34,62 +29,65 @@ class Adder:
 
     def __init__(self, lake: Lake, source: Source, options: ReadOptions) -> None:
         self.lake, self.source, self.options = lake, source, options
-        self._folder = lake.landing / source
         self._lock = lake.lock(lake.landing)
-        self._namesakes: dict[str, list[Landed]] = {}
-        self._added: set[Path] = set()
 
     def __enter__(self) -> "Adder":
         self._lock.acquire()
         self.lake.forget()
-        for file in landed(self.lake, self.source):
-            self._namesakes.setdefault(_stem(file.name), []).append(file)
+        files = record_arrivals(self.lake, self.source)
+        self._known = {(file.plain_name, file.digest): file for file in files}
+        self._latest_namesake = {file.plain_name: file for file in files}
+        self._latest = files[-1].record["added"] if files else 0.0
         return self
 
     def __exit__(self, *_: object) -> None:
         self.lake.forget()
         self._lock.release()
 
-    def add(self, path: Path) -> list[str]:
+    def add(self, path: Path, name: str | None = None) -> list[str]:
         """Look at a file and land it. Returns what the user should know about how it is read."""
-        return self.land(self.describe(path, path.name))
+        return self.land(self.describe(path, name or path.name))
 
     def describe(self, path: Path, name: str, **origin: Any) -> Landed:
         if not path.is_file():
             raise GridError(f"{path}: there is no such file.")
-        name = re.sub(r"^(\.|~\$)+", "", name)
-        name += ".csv" * name.endswith((SIDECAR, *UNFINISHED))  # or it would be passed over
+        name = HIDDEN.sub(r"\1", name)
+        if name.endswith((SIDECAR, *UNFINISHED)):  # or it would be passed over
+            name += ".csv"
         options = self.options.model_dump(mode="json", exclude_none=True)
         digest = hash_file(path)
         record = {"options": options, "digest": digest, "bytes": path.stat().st_size}
         return Landed(path, name, self.source, digest, record | origin)
 
-    def land(self, new: Landed) -> list[str]:
-        path, name = new.path, new.name
-        remarks = self._look(new)
-        namesakes = self._namesakes.setdefault(_stem(name), [])
-        twin = next((f for f in namesakes if (f.digest, f.path.name) == (new.digest, name)), None)
-        if twin:
-            self._added.add(twin.path)
-            if twin.record | new.record == twin.record:
-                return [*remarks, "it was landed already"]
-            self.lake.write_json(sidecar(twin.path), twin.record | new.record)
-            return [*remarks, "it was landed already, and its options are replaced"]
-        revised = [old for old in namesakes if self._supersedes(new, old)]
-        if self._added & {old.path for old in revised}:
-            raise GridError(
-                f"{path}: a file of the same name and times was given just before it. If they are "
-                "from different sites, add each with its own --site."
+    def land(self, new: Landed, replaced: list[Landed] | None = None) -> list[str]:
+        """`replaced` are files to withdraw in its favour: the portal's earlier uploads."""
+        remarks, record = self._look(new), new.record
+        target = self.lake.landing / self.source / new.name
+        old = {file.path for file in replaced or ()}
+        if twin := self._known.get((new.name, new.digest)):
+            target, record = twin.path, twin.record | record
+            remarks.append("it was landed already")
+            if record["options"] != twin.record["options"]:
+                remarks.append("its options are replaced")
+        elif target.exists() and target not in old:
+            target = self.lake.landing / self.source / f"{COPY_PREFIX}{new.digest[:8]}" / new.name
+            remarks.append(
+                "another file has its name: both count, and this wins where they overlap"
             )
-        namesakes[:] = [old for old in namesakes if old not in revised]
-        target = next((old.path for old in revised if old.path.name == name), self._folder / name)
-        if any(old.path == target for old in namesakes):
-            target = self._folder / f"{COPY_PREFIX}{new.digest[:8]}" / name
-        self._copy(new, target, revised)
-        namesakes.append(replace(new, path=target))
-        return remarks + [
-            f"it supersedes {old.name}, which is kept in withdrawn/" for old in revised
-        ]
+        if twin is None or twin is not self._latest_namesake[new.name]:
+            self._latest = after(self._latest)
+            record = record | {"added": self._latest}
+        for path in old:
+            _keep(self.lake, path)
+        if twin is None:
+            self._copy(new, target, record)
+        if twin and twin.record != record:
+            self.lake.write_json(sidecar(target), record)
+        for path in old - {target}:
+            _unlink(path)
+        file = replace(new, path=target, record=record)
+        self._known[new.name, new.digest] = self._latest_namesake[new.name] = file
+        return remarks
 
     def _look(self, file: Landed) -> list[str]:
         if self.source == "images":
@@ -107,34 +105,17 @@ class Adder:
         rejected = [f"{line} is unreadable and is left out" for line in reader.rejected_lines[:3]]
         return [seen + f", site {sites}" * bool(sites), *reader.remarks, *rejected]
 
-    def _supersedes(self, new: Landed, old: Landed) -> bool:
-        """A file of the same name is a revision, unless it holds other sites or other times."""
-        if self.source == "images":
-            return True
-        fresh, stale = parse(self.lake, new), parse(self.lake, old)
-        if fresh.error:
-            raise GridError(fresh.error)
-        if not stale.slices:
-            return True
-        return any(
-            fresh.span(site)[0] <= stale.span(site)[1]
-            and stale.span(site)[0] <= fresh.span(site)[1]
-            for site in fresh.slices.keys() & stale.slices.keys()
-        )
-
-    def _copy(self, new: Landed, target: Path, revised: list[Landed]) -> None:
+    def _copy(self, new: Landed, target: Path, record: dict[str, Any]) -> None:
+        """The record comes first, so that a kill never leaves a file without its options."""
+        is_replacing = target.exists()
         with new.path.open("rb") as original, self.lake.writing(target) as copy:
             shutil.copyfileobj(original, copy, 1 << 22)
-            if copy.tell() != new.record["bytes"]:
+            if copy.tell() != record["bytes"]:
                 raise GridError(f"{new.path} changed as it was copied. Add it once it is complete.")
-            copy.flush()
-            for old in revised:
-                _keep(self.lake, old.path)
-            self.lake.write_json(sidecar(target), new.record | {"added": time.time()})
-        for old in revised:
-            if old.path != target:
-                _unlink(old.path)
-        self._added.add(target)
+            if not is_replacing:
+                self.lake.write_json(sidecar(target), record)
+        if is_replacing:
+            self.lake.write_json(sidecar(target), record)
 
 
 def _keep(lake: Lake, path: Path) -> Path:
@@ -143,8 +124,7 @@ def _keep(lake: Lake, path: Path) -> Path:
     folder = lake.root / "withdrawn" / source / hash_file(path)[:12]
     for original in (path, sidecar(path)):
         if original.exists():
-            with original.open("rb") as file, lake.writing(folder / original.name) as copy:
-                shutil.copyfileobj(file, copy, 1 << 22)
+            lake.copy(original, folder / original.name)
     return folder / path.name
 
 
@@ -154,25 +134,36 @@ def _unlink(path: Path) -> None:
 
 
 def withdraw(lake: Lake, name: str, source: Source | None = None) -> Path:
-    """Take a landed file out of the lake's inputs. Returns where its bytes are kept."""
-    paths = [
-        path for each in ([source] if source else SOURCES) for path in landed_paths(lake, each)
-    ]
-    names = {path: path.relative_to(lake.landing).as_posix() for path in paths}
-    exact = [path for path in paths if name == names[path] or path == Path(name).resolve()]
-    matches = exact or [path for path in paths if path.name == Path(name).name]
-    if len(matches) > 1 and Path(name).is_file():
-        matches = [path for path in matches if hash_file(path) == hash_file(Path(name))] or matches
+    """Take a landed file out of the lake's inputs. Returns where its bytes are kept.
+
+    `name` is the user's own copy, the file in the landing folder, or the end of its path there.
+    """
+    paths = {
+        f"{each}/{inside}": path
+        for each in ([source] if source else SOURCES)
+        for inside, path in landed_paths(lake, each).items()
+    }
+    given = Path(name)
+    namesakes = {key: path for key, path in paths.items() if path.name == given.name}
+    matches = [key for key, path in namesakes.items() if path == given.absolute()]
+    if not matches and given.is_file():
+        digest = hash_file(given)
+        matches = [key for key, path in namesakes.items() if hash_file(path) == digest]
+        if namesakes and not matches:
+            raise GridError(
+                f"{name} is not landed: the landed file of that name has other contents. If that "
+                f"is the one to withdraw, name it as {' or '.join(namesakes)}."
+            )
+    if not matches:
+        matches = [name] if name in paths else [k for k in namesakes if k.endswith(f"/{name}")]
     if not matches:
         raise GridError(
             f"{name} is not landed. `grid-pipeline sql 'FROM landed_files'` lists them."
         )
     if len(matches) > 1:
-        raise GridError(
-            f"{name} could be {' or '.join(names[path] for path in matches)}. Name one."
-        )
+        raise GridError(f"{name} could be {' or '.join(matches)}. Name one.")
     with lake.lock(lake.landing):
-        kept = _keep(lake, matches[0])
-        _unlink(matches[0])
+        kept = _keep(lake, paths[matches[0]])
+        _unlink(paths[matches[0]])
     lake.forget()
     return kept

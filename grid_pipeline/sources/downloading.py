@@ -9,10 +9,11 @@ from grid_pipeline.lake.layout import Lake, read_json
 from grid_pipeline.lake.months import month_of, month_range, shift_month, this_month
 from grid_pipeline.settings.operations import PortalSettings
 from grid_pipeline.sources.adding import Adder
+from grid_pipeline.sources.landing import landed
 from grid_pipeline.sources.network import Offline
 from grid_pipeline.sources.options import ReadOptions
-from grid_pipeline.sources.parsed import files_of, parse, parse_all
-from grid_pipeline.sources.portal import Portal, Resource
+from grid_pipeline.sources.parsed import files_of, month_in_name, parse, parse_all, parsed_files
+from grid_pipeline.sources.portal import SCHEDULE_DEADLINE_S, Portal, Resource
 
 OVERDUE_DAYS = 21
 """A month appears about 5 days after its end, and one in seven takes more than 14."""
@@ -22,8 +23,9 @@ def is_wanted(lake: Lake, resource: Resource) -> bool:
     """Whether the lake lacks the month, or holds it from before this upload."""
     files = files_of(lake, resource.month)
     if seen := [file.record["last_modified"] for file in files if "last_modified" in file.record]:
-        return resource.last_modified not in seen
-    added = [datetime.fromtimestamp(file.record.get("added", 0), UTC) for file in files]
+        return set(seen) != {resource.last_modified}
+    now = datetime.now(UTC).timestamp()
+    added = [datetime.fromtimestamp(file.record.get("added", now), UTC) for file in files]
     return all(resource.last_modified > time.isoformat() for time in added)
 
 
@@ -32,6 +34,7 @@ def download(lake: Lake, month: str) -> str:
     if lake.is_simulated:
         raise Absent("This lake holds simulated data, so it takes none of NESO's. Use another.")
     portal = Portal(lake)
+    parse_all(lake, "neso")
     by_hand = "Or land a copy with `grid-pipeline add neso FILE`."
     try:
         resource = portal.catalogue().get(month)
@@ -57,7 +60,12 @@ def download(lake: Lake, month: str) -> str:
                 )
                 if fault := parse(lake, new).error:
                     raise GridError(f"The download of {month} is not landed. {fault}")
-                adder.land(new)
+                earlier = [
+                    file
+                    for file in landed(lake, "neso")
+                    if "last_modified" in file.record and month_in_name(file.name) == month
+                ]
+                adder.land(new, earlier)
     return f"Downloaded {resource.name}, uploaded at {resource.last_modified}."
 
 
@@ -71,13 +79,13 @@ def due_months(lake: Lake) -> list[Resource]:
     if first_month(lake) is None:
         lake.write_json(lake.root / "first_month.json", shift_month(this_month(), -2))
     first = first_month(lake) or ""
-    listed = sorted(Portal(lake).catalogue().items())
+    listed = sorted(Portal(lake).catalogue(SCHEDULE_DEADLINE_S).items())
     return [resource for month, resource in listed if month >= first and is_wanted(lake, resource)]
 
 
 def missing_months(lake: Lake) -> list[str]:
     """NESO months that are overdue since the first month or, with none, lie between landed ones."""
-    held = sorted({parsed.main_month for parsed in parse_all(lake, "neso") if parsed.main_month})
+    held = sorted(filter(None, {parsed.main_month for parsed in parsed_files(lake, "neso")}))
     if first := first_month(lake):
         due = shift_month(month_of(np.datetime64("today") - OVERDUE_DAYS), -1)
         expected = month_range(first, max([due, *held]))

@@ -1,25 +1,35 @@
 """Landed files as the inputs of steps."""
 
+import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 
-from grid_pipeline.constants import HOUR, SECOND
+from grid_pipeline.constants import DAY, SECOND
 from grid_pipeline.errors import Absent, GridError
-from grid_pipeline.lake.files import Notes, read_stamp
+from grid_pipeline.lake.files import Notes, Stamp, read_stamp
 from grid_pipeline.lake.layout import Lake, digest_of
-from grid_pipeline.lake.months import month_bounds, shift_month
-from grid_pipeline.lake.step import STEPS, Feed
-from grid_pipeline.lake.stored import Part
-from grid_pipeline.sources.batches import Batch, micros
+from grid_pipeline.lake.parts import Part, Recording
+from grid_pipeline.lake.schema import Rows
+from grid_pipeline.lake.step import STEPS, Feed, Step, Unread
+from grid_pipeline.lake.stored import read_rows
+from grid_pipeline.sources.batches import Batch, join
 from grid_pipeline.sources.landing import landed
-from grid_pipeline.sources.merging import by_precedence, merge
+from grid_pipeline.sources.merging import COUNTS, describe, merge, tidy
 from grid_pipeline.sources.options import Source
-from grid_pipeline.sources.parsed import MARGINS, Parsed, parse_all
+from grid_pipeline.sources.parsed import (
+    Parsed,
+    month_in_name,
+    parse_all,
+    parsed_files,
+    pieces_folder,
+    read_again,
+    reader_for,
+    unread_files,
+)
+from grid_pipeline.sources.reading.reader import Reader
 
 REMEDIES = {
     "neso": "Land a file with `grid-pipeline add neso FILE`, or download a month with "
@@ -29,160 +39,196 @@ REMEDIES = {
     "images": "Land CIFAR-10's or SVHN's files with `grid-pipeline add images FILE...`.",
 }
 NOUNS = {"neso": "NESO data", "pmu": "PMU data", "labels": "labels", "images": "images"}
+MONTH_FILE = re.compile(r"(?i)f(new)?[- ]20\d\d[- ]\d\d?\.")
+"""How NESO names its months. Rows that its clock puts in another month give way there."""
+Holders = list[tuple[Parsed, list[int]]]
+"""Files, the winner first, each with the numbers of its pieces."""
 
 
 def _absent(source: Source, month: str | None = None) -> Absent:
-    return Absent(
-        f"The lake has no {NOUNS[source]}{f' for {month}' * bool(month)}. {REMEDIES[source]}"
-    )
+    when = f" for {month}" if month else ""
+    return Absent(f"The lake has no {NOUNS[source]}{when}. {REMEDIES[source]}")
 
 
 @dataclass(frozen=True)
-class MonthRows:
-    """One site's landed rows for a month and its margins."""
+class DayRows:
+    """One site's landed rows for a day."""
 
-    source: Source
-    month: str
-    site: str
-    files: dict[str, list[Parsed]]
+    lake: Lake
+    raw: Step
+    part: Part
+    holders: Holders
 
-    def chunks(self, notes: Notes) -> Iterator[Batch]:
-        """Merged rows in order, some days or hours at a time. The notes count what was dropped."""
-        start, stop = month_bounds(self.month)
-        margin, own = MARGINS[self.source], self.files[self.month]
-        groups = [group for p in own for group in p.notes["groups"] if group[0] == self.site]
-        rate_hz = max(rows / (last - first + SECOND) * SECOND for _, first, last, rows in groups)
-        notes["chunk_hours"] = 72 if self.source == "neso" else 24 if rate_hz < 15 else 4
-        edges = [*range(micros(start), micros(stop), notes["chunk_hours"] * HOUR), micros(stop)]
-        spans = [
-            (shift_month(self.month, -1), micros(start - margin), edges[0]),
-            *((self.month, *span) for span in pairwise(edges)),
-            (shift_month(self.month, 1), edges[-1], micros(stop + margin)),
+    @property
+    def inputs(self) -> dict[str, str]:
+        """They equal a piece's own only where that piece is the whole day."""
+        inputs = {k: v for parsed, _ in self.holders for k, v in parsed.as_input.items()}
+        pieces = [
+            (p.key, p.pieces[number].site) for p, numbers in self.holders for number in numbers
         ]
-        counts = Counter({"duplicate_rows": 0, "conflicting_rows": 0, "out_of_order_rows": 0})
-        near: Counter[int] = Counter()
-        reach = [micros(stop + margin), 0]
-        for month, *span in spans:
-            tally = counts if month == self.month else Counter()
-            if rows := merge(self.files[month], self.site, span[0], span[1], tally):
-                reach = [min(reach[0], rows["time"][0]), rows["time"][-1]]
-                sample = rows["frequency_hz"][::7]
-                near.update({hz: int(np.sum(np.abs(sample - hz) < 3)) for hz in (50, 60)})
-                yield rows
-        held = [parsed.slices[self.site][self.month] for parsed in own]
-        notes |= counts | {
-            "site": self.site or None,
-            "nominal_hz": near.most_common(1)[0][0] if near.total() else None,
-            "files": len(own),
-            "reach_us": reach,
-            "first": str(np.datetime64(min(each["first"] for each in held), "us")),
-            "last": str(np.datetime64(max(each["last"] for each in held), "us")),
-            "rejected_rows": sum(parsed.notes["rejected"] for parsed in own),
-            "rejected_lines": [line for each in own for line in each.notes["rejected_lines"]][:10],
-            "remarks": sorted({remark for parsed in own for remark in parsed.notes["remarks"]}),
-        }
+        if pieces[1:] or pieces[0][1] != (self.part.site or ""):
+            inputs["the order of its files"] = digest_of(pieces)
+        return inputs
+
+    def merged(self, notes: Notes, recording: Recording) -> Rows | Path:
+        """The day's rows, or the piece that holds just them. The notes count what was dropped."""
+        files = [[self._piece(parsed, n) for n in numbers] for parsed, numbers in self.holders]
+        stamps = [stamp for pieces in files for _, stamp in pieces]
+        if (stamps[0].recipe.code, stamps[0].recipe.inputs) == (self.raw.code, self.inputs):
+            return files[0][0][0]
+        counts = Counter({n: sum(s.notes[n] for s in stamps) for n in (*COUNTS, "rejected_rows")})
+        batches = ([_read(path, stamp) for path, stamp in pieces] for pieces in files)
+        rows = merge((tidy(join(pieces), counts) for pieces in batches), counts)
+        notes |= counts
+        notes["rejected_lines"] = [line for s in stamps for line in s.notes["rejected_lines"]][:10]
+        recording.units = {k: v for s in reversed(stamps) for k, v in s.recording.units.items()}
+        recording.is_neso = any(stamp.recording.is_neso for stamp in stamps)
+        describe(recording, self.part, rows)
+        assert self.raw.table is not None
+        return dict.fromkeys(self.raw.table.schema.names) | rows
+
+    def _piece(self, parsed: Parsed, number: int) -> tuple[Path, Stamp]:
+        """It is in the cache, or it is the table's present file, or the file is read again."""
+        path = pieces_folder(self.lake, parsed.key) / f"{number}.parquet"
+        if stamp := read_stamp(path):
+            return path, stamp
+        published = self.raw.path(self.lake, parsed.pieces[number].part)
+        stamp = read_stamp(published)
+        with self.lake.lock(path.parent):
+            if stamp and stamp.recipe.inputs == parsed.as_input:
+                self.lake.copy(published, path)
+            elif not read_stamp(path) and (error := read_again(self.lake, parsed.file).error):
+                raise GridError(error)
+        if (stamp := read_stamp(path)) is None:
+            raise GridError(f"{parsed.file.name} changed as it was read. Run again.")
+        return path, stamp
+
+
+def _read(path: Path, stamp: Stamp) -> Batch:
+    table = read_rows(path, columns=["time", "frequency_hz", *stamp.recording.units])
+    rows = {name: table[name].to_numpy() for name in table.column_names}
+    return rows | {"time": rows["time"].view(np.int64)}
 
 
 @dataclass(frozen=True)
-class LandedRows(Feed):
-    """A month's rows from every file that overlaps it. Only those rows are fingerprinted."""
-
+class ReadFiles(Feed):
     source: Source
 
-    def _holders(self, lake: Lake) -> dict[str, dict[str, list[Parsed]]]:
-        """The files that hold rows, by month and site."""
+    def prepare(self, lake: Lake) -> None:
+        parse_all(lake, self.source)
 
-        def index() -> dict[str, dict[str, list[Parsed]]]:
-            found: dict[str, dict[str, list[Parsed]]] = defaultdict(lambda: defaultdict(list))
-            for parsed in parse_all(lake, self.source):
-                for site, months in parsed.slices.items():
-                    for month in months:
-                        found[month][site].append(parsed)
-            return {month: dict(sites) for month, sites in found.items()}
+    def check_all_are_read(self, lake: Lake) -> None:
+        if unread := unread_files(lake, self.source):
+            raise Unread(f"the file {unread[0].name} is not read yet")
 
-        return lake.remember(f"holders {self.source}", index)
 
-    def _faults(self, lake: Lake) -> dict[Part, str]:
-        """Parts that a faulty file was meant for or has fed. Their tables stay as they are."""
+@dataclass(frozen=True)
+class LandedRows(ReadFiles):
+    """A day's rows from every file that has some. A later file wins where it has rows."""
 
-        def index() -> dict[Part, str]:
-            faulty = [parsed for parsed in parse_all(lake, self.source) if parsed.error]
-            faults = {}
-            if self.source == "neso":
-                faults = {Part(m): str(p.error) for p in faulty for m in p.notes["months"]}
+    has_monthly_files: bool = False
+    """Then a month is not built without a file that was meant for it, and cannot be read."""
+
+    def holders(self, lake: Lake) -> dict[str, dict[Part, Holders]]:
+        """By month and part. A site is spelled as in the earliest file that names it."""
+
+        def index() -> dict[str, dict[Part, Holders]]:
+            found: dict[str, dict[Part, Holders]] = defaultdict(dict)
+            spelled: dict[str, str] = {}
+            for parsed in parsed_files(lake, self.source):
+                own: dict[Part, list[int]] = defaultdict(list)
+                for number, piece in enumerate(parsed.pieces):
+                    site = spelled.setdefault(piece.site.casefold(), piece.site)
+                    own[piece._replace(site=site).part].append(number)
+                name = parsed.file.path.name
+                for part, numbers in own.items():
+                    held = found[str(part.month)].setdefault(part, [])
+                    gives_way = MONTH_FILE.match(name) and month_in_name(name) != part.month
+                    held.insert(len(held) if gives_way else 0, (parsed, numbers))
+            return dict(found)
+
+        return lake.remember(("holders", self.source), index)
+
+    def _faults(self, lake: Lake) -> dict[str | None, str]:
+        """Months that a faulty file was meant for or has fed. Their tables stay as they are."""
+
+        def index() -> dict[str | None, str]:
+            faulty = [parsed for parsed in parsed_files(lake, self.source) if parsed.error]
+            meant = [p for p in faulty if p.meant_for and self.has_monthly_files]
+            faults = {parsed.meant_for: str(parsed.error) for parsed in meant}
             folder = STEPS[f"{self.source}_raw"].folder(lake)
             for path in folder.glob("month=*/*.parquet") if faulty else ():
                 stamp = read_stamp(path)
                 for parsed in faulty:
-                    if stamp and _key(parsed) in stamp.recipe.inputs:
-                        part = Part(
-                            path.parent.name.removeprefix("month="), stamp.notes.get("site")
-                        )
-                        faults[part] = str(parsed.error)
+                    if stamp and parsed.as_input.keys() <= stamp.recipe.inputs.keys():
+                        faults[path.parent.name.removeprefix("month=")] = str(parsed.error)
             return faults
 
-        return lake.remember(f"faults {self.source}", index)
+        return lake.remember(("faults", self.source), index)
 
     def parts(self, lake: Lake, month: str | None) -> set[Part]:
-        holders = self._holders(lake)
-        months = [month] if month else holders
-        found = {Part(each, site or None) for each in months for site in holders.get(each, ())}
-        return found | {part for part in self._faults(lake) if month in (None, part.month)}
+        holders = self.holders(lake)
+        found = {part for each in ([month] if month else holders) for part in holders.get(each, ())}
+        return found | {Part(each) for each in self._faults(lake) if month in (None, each)}
 
-    def fetch(self, lake: Lake, part: Part) -> tuple[dict[str, str], MonthRows]:
-        if fault := self._faults(lake).get(part):
+    def fetch(self, lake: Lake, part: Part) -> tuple[dict[str, str], DayRows]:
+        self.check_all_are_read(lake)
+        if fault := self._faults(lake).get(part.month):
             raise GridError(fault)
-        holders, site = self._holders(lake), part.site or ""
-        if part.month is None or site not in holders.get(part.month, ()):
+        holders = self.holders(lake)
+        if part not in holders.get(str(part.month), ()):
             raise _absent(self.source, part.month or ("the months asked for" if holders else None))
-        digests: dict[str, str] = {}
-        files = {}
-        for step, piece in ((0, "whole"), (-1, "tail"), (1, "head")):
-            month = shift_month(part.month, step)
-            held = [
-                p for p in holders.get(month, {}).get(site, ()) if piece in p.slices[site][month]
-            ]
-            files[month] = by_precedence(held, month)
-            suffix = f" (its margin in {month})" * bool(step)
-            digests |= {_key(p) + suffix: p.slices[site][month][piece] for p in held}
-            if not step and any(faults := [p.notes["rejected_lines"] for p in held]):
-                counts = [parsed.notes["rejected"] for parsed in held]
-                digests["the rejected rows"] = digest_of([counts, faults])
-            if rivals := _overlapping(files[month], site, month):
-                digests[f"the order of overlapping files{suffix}"] = digest_of(rivals)
-        return digests, MonthRows(self.source, part.month, site, files)
+        rows = DayRows(lake, STEPS[f"{self.source}_raw"], part, holders[str(part.month)][part])
+        return rows.inputs, rows
 
 
-def _key(parsed: Parsed) -> str:
-    return f"the file {parsed.file.name}"
+@dataclass(frozen=True)
+class MonthSpan(Feed):
+    """Every day from a month's first landed row to its last, with that span's share of the day."""
+
+    rows: LandedRows
+
+    def _span(self, lake: Lake, month: str | None) -> list[int]:
+        held = self.rows.holders(lake).get(str(month), {})
+        ends = [held[min(held)], held[max(held)]] if held else []
+        pieces = [p.pieces[n] for holders in ends for p, numbers in holders for n in numbers]
+        return [min(p.first_us for p in pieces), max(p.last_us for p in pieces)] if held else []
+
+    def parts(self, lake: Lake, month: str | None) -> set[Part]:
+        spans = {m: self._span(lake, m) for m in ([month] if month else self.rows.holders(lake))}
+        return {
+            Part(each, day=str(np.datetime64(day, "D")))
+            for each, span in spans.items()
+            for day in (range(span[0] // DAY, span[1] // DAY + 1) if span else ())
+        }
+
+    def fetch(self, lake: Lake, part: Part) -> tuple[dict[str, str], list[int]]:
+        span = lake.remember((self, part.month), lambda: self._span(lake, part.month))
+        if span and part.day:
+            start = int(part.bounds[0].astype(np.int64))
+            span = [max(span[0], start), min(span[1], start + DAY - SECOND)]
+        return {"its span": str(span)}, span
 
 
-def _overlapping(files: list[Parsed], site: str, month: str) -> list[str]:
-    """The names of files whose spans meet another's, in the order given."""
-    spans = np.array([[p.slices[site][month][end] for end in ("first", "last")] for p in files])
-    firsts, lasts = spans.reshape(-1, 2).T
-    met = np.searchsorted(np.sort(firsts), lasts, "right") - np.searchsorted(np.sort(lasts), firsts)
-    return [files[index].file.name for index in np.flatnonzero(met > 1)]
+class LandedLabels(ReadFiles):
+    """A reader of each labels file, earliest first."""
 
-
-class LandedLabels(Feed):
-    """Every labels file, oldest upload first."""
-
-    def fetch(self, lake: Lake, part: Part) -> tuple[dict[str, str], list[Parsed]]:
-        files = parse_all(lake, "labels")
-        for parsed in files:
-            if parsed.error:
-                raise GridError(parsed.error)
-        if not any(parsed.slices for parsed in files):
-            raise _absent("labels")
-        return {_key(p): digest_of([rank, p.slices]) for rank, p in enumerate(files)}, files
+    def fetch(self, lake: Lake, part: Part) -> tuple[dict[str, str], list[Reader]]:
+        self.check_all_are_read(lake)
+        files = parsed_files(lake, self.source)
+        if error := next((parsed.error for parsed in files if parsed.error), None):
+            raise GridError(error)
+        if not any(parsed.pieces for parsed in files):
+            raise _absent(self.source)
+        inputs = {f"the file {p.file.name}": f"{rank} {p.key}" for rank, p in enumerate(files)}
+        return inputs, [reader_for(lake, parsed.file) for parsed in files]
 
 
 class LandedImages(Feed):
     """The paths of the landed image archives."""
 
     def fetch(self, lake: Lake, part: Part) -> tuple[dict[str, str], list[Path]]:
-        files = landed(lake, "images")
+        files = list({file.plain_name: file for file in landed(lake, "images")}.values())
         if not files:
             raise _absent("images")
         return {f"the file {f.name}": f.digest for f in files}, [file.path for file in files]

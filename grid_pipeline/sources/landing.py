@@ -1,7 +1,10 @@
 """The landing folder: byte copies of the original files, each with its options beside it."""
 
 import hashlib
+import math
+import re
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,6 +18,7 @@ from grid_pipeline.sources.options import SOURCES, ReadOptions, Source
 
 SIDECAR = ".options.json"
 UNFINISHED = (".part", ".partial", ".tmp", ".crdownload", ".filepart")
+HIDDEN = re.compile(r"(^|/)(\.|~\$)+")
 COPY_PREFIX = "_copy-"
 """Starts the name of a folder that keeps a file apart from another of the same name."""
 
@@ -38,7 +42,7 @@ class Landed:
 
     @property
     def plain_name(self) -> str:
-        return self.path.name if self.name.startswith(COPY_PREFIX) else self.name
+        return self.name.partition("/")[2] if self.name.startswith(COPY_PREFIX) else self.name
 
 
 def sidecar(path: Path) -> Path:
@@ -50,38 +54,59 @@ def hash_file(path: Path) -> str:
         return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
 
 
-def landed_paths(lake: Lake, source: Source) -> list[Path]:
+def landed_paths(lake: Lake, source: Source) -> dict[str, Path]:
+    """By their names in the source's folder."""
     folder = lake.landing / source
-    return sorted(
-        path
-        for path in folder.rglob("*")
-        if not path.name.endswith((SIDECAR, *UNFINISHED))
-        and not any(part.startswith((".", "~$")) for part in path.relative_to(folder).parts)
-        and path.is_file()
-    )
+    paths = {path.relative_to(folder).as_posix(): path for path in folder.rglob("*")}
+    return {
+        name: path
+        for name, path in sorted(paths.items())
+        if not (name.endswith((SIDECAR, *UNFINISHED)) or HIDDEN.search(name)) and path.is_file()
+    }
 
 
 def landed(lake: Lake, source: Source) -> list[Landed]:
-    """The source's files, oldest upload first. Only those that look changed are hashed again."""
-    return lake.remember(f"landed {source}", lambda: _list(lake, source))
+    """The source's files, earliest first. Only those that look changed are hashed again."""
+    return lake.remember(("landed", source), lambda: _list(lake, source))
 
 
 def _list(lake: Lake, source: Source) -> list[Landed]:
     memo_path = lake.cache / f"hashes-{source}.json"
     memo, files = read_json(memo_path) or {}, []
     seen: dict[str, list[Any]] = {}
-    for path in landed_paths(lake, source):
-        name, stat = path.relative_to(lake.landing / source).as_posix(), path.stat()
-        looks = [stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns]
-        known = memo.get(name, [None])
-        seen[name] = known if known[:-1] == looks else [*looks, hash_file(path)]
-        record = read_record(path)
-        if record.get("digest") != seen[name][-1]:  # dropped or overwritten by hand
-            record = {"options": record.get("options", {}), "added": stat.st_mtime}
-        files.append(Landed(path, name, source, seen[name][-1], record))
+    for name, path in landed_paths(lake, source).items():
+        with suppress(FileNotFoundError):  # it is being removed
+            stat = path.stat()
+            looks = [stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns]
+            known = memo.get(name, [None])
+            seen[name] = known if known[:-1] == looks else [*looks, hash_file(path)]
+            record = read_record(path)
+            if record.get("digest") != seen[name][-1]:  # dropped or overwritten by hand
+                options = record.get("options", {})
+                record = {"options": options, "digest": seen[name][-1], "bytes": stat.st_size}
+            files.append(Landed(path, name, source, seen[name][-1], record))
     if seen != memo:
         lake.write_json(memo_path, seen)
-    return sorted(files, key=lambda file: (file.record.get("added", 0), file.name))
+    return sorted(files, key=lambda file: (file.record.get("added", math.inf), file.name))
+
+
+def record_arrivals(lake: Lake, source: Source) -> list[Landed]:
+    """Write down the order of files that were dropped by hand, since a copy loses file times."""
+    if not all("added" in file.record for file in landed(lake, source)):
+        with lake.lock(lake.landing):
+            lake.forget()
+            latest = 0.0
+            for file in landed(lake, source):
+                if "added" not in file.record:
+                    file.record["added"] = after(latest)
+                    lake.write_json(sidecar(file.path), file.record)
+                latest = file.record["added"]
+    return landed(lake, source)
+
+
+def after(latest: float) -> float:
+    """Now, unless the clock has gone back."""
+    return max(time.time(), latest + 0.001)
 
 
 def read_record(path: Path) -> dict[str, Any]:
@@ -97,7 +122,7 @@ def still_arriving(lake: Lake) -> list[Path]:
     return [
         path
         for source in SOURCES
-        for path in landed_paths(lake, source)
+        for path in landed_paths(lake, source).values()
         if (stat := path.stat()).st_ctime > quiet_since
         and read_record(path).get("bytes") != stat.st_size
     ]

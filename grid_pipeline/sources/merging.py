@@ -1,69 +1,39 @@
-"""One site's rows for a span of time, from every file that overlaps it."""
+"""One site's day from every file that has rows in it."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 import numpy as np
-import pyarrow.parquet as pq
 
 from grid_pipeline.arrays import Bools, Ints
-from grid_pipeline.lake.stored import between, read_shared_group
+from grid_pipeline.constants import DAY, SECOND
+from grid_pipeline.lake.parts import Part, Recording
 from grid_pipeline.sources.batches import Batch, join, pick
-from grid_pipeline.sources.parsed import Parsed
 
+COUNTS = ("duplicate_rows", "conflicting_rows", "out_of_order_rows")
 COVERED_US = 150_000
 """Between two rows this close, another file's rows overlap even if their stamps differ."""
 
 
-def by_precedence(files: Sequence[Parsed], month: str) -> list[Parsed]:
-    """Files that lie mostly in the month come first, and among equals the latest upload."""
-    return sorted(files, key=lambda parsed: parsed.main_month == month)[::-1]
-
-
-def merge(files: Sequence[Parsed], site: str, start: int, stop: int, counts: Counter[str]) -> Batch:
-    """Rows in time order, one for each time. Earlier files win, and what loses is counted."""
+def merge(files: Iterable[Batch], counts: Counter[str]) -> Batch:
+    """Each file's tidy rows as one, in order. Those given first win, and what loses is counted."""
     kept: list[Batch] = []
-    for parsed in files:
-        rows = _read(parsed, site, start, stop, counts)
-        for winner in kept:
-            if (
-                rows
-                and rows["time"][0] <= winner["time"][-1]
-                and rows["time"][-1] >= winner["time"][0]
-            ):
-                is_new = ~_overlap(rows, winner, counts)
-                rows = pick(rows, is_new) if is_new.any() else {}
-        if rows:
+    spans = np.empty((0, 2), np.int64)
+    for rows in files:
+        first, last = rows["time"][[0, -1]]
+        for index in np.flatnonzero((spans[:, 0] <= last) & (spans[:, 1] >= first)):
+            rows = pick(rows, ~_overlap(rows, kept[index], counts))
+        if len(rows["time"]):
             kept.append(rows)
-    if len(kept) <= 1:
-        return kept[0] if kept else {}
+            spans = np.vstack([spans, rows["time"][[0, -1]]])
     rows = join(sorted(kept, key=lambda rows: rows["time"][0]))
     return rows if _is_rising(rows["time"]) else pick(rows, np.argsort(rows["time"], kind="stable"))
 
 
-def _read(parsed: Parsed, site: str, start: int, stop: int, counts: Counter[str]) -> Batch:
-    groups = [
-        group
-        for group, (owner, first, last, _) in enumerate(parsed.notes["groups"])
-        if owner == site and first < stop and last >= start
-    ]
-    if not groups:
-        return {}
-    pieces = []
-    with pq.ParquetFile(parsed.path, page_checksum_verification=True) as file:
-        for group in groups:
-            table = read_shared_group(file, group, tuple(file.schema_arrow.names))
-            table = between(table, "time", np.datetime64(start, "us"), np.datetime64(stop, "us"))
-            rows = {name: table[name].to_numpy() for name in table.column_names}
-            pieces.append(rows | {"time": rows["time"].view(np.int64)})
-    if not sum(len(piece["time"]) for piece in pieces):
-        return {}
-    rows = join(pieces)
-    return rows if _is_rising(rows["time"]) else _tidy(rows, counts)
-
-
-def _tidy(rows: Batch, counts: Counter[str]) -> Batch:
+def tidy(rows: Batch, counts: Counter[str]) -> Batch:
     """Sort one file's rows, and keep the first of those that share a time."""
+    if _is_rising(rows["time"]):
+        return rows
     steps = np.diff(rows["time"])
     if np.sum(steps < 0) > np.sum(steps > 0):  # newest first
         rows, steps = pick(rows, np.arange(len(steps), -1, -1)), -steps
@@ -73,6 +43,19 @@ def _tidy(rows: Batch, counts: Counter[str]) -> Batch:
     winners = rows["frequency_hz"][is_first][np.cumsum(is_first) - 1]
     _count(counts, ~is_first, rows["frequency_hz"] == winners)
     return pick(rows, is_first)
+
+
+def describe(recording: Recording, part: Part, rows: Batch) -> None:
+    """Fill in what a day's tidy rows say of their series."""
+    times, sample = rows["time"], rows["frequency_hz"][:: len(rows["time"]) // 4096 + 1]
+    near = {hz: np.count_nonzero(np.abs(sample - hz) < 3) for hz in (50, 60)}
+    recording.nominal_hz = max(near, key=near.__getitem__) if any(near.values()) else None
+    recording.first_us, recording.last_us = int(times[0]), int(times[-1])
+    recording.months = [str(part.month)]
+    if len(steps := np.sort(np.diff(times[:4096]))):
+        step = steps[steps < 1.5 * steps[len(steps) // 2]].mean()
+        recording.rate_hz = max(1, round(SECOND / step))
+        recording.days = len(times) * step / DAY
 
 
 def _overlap(rows: Batch, winner: Batch, counts: Counter[str]) -> Bools:

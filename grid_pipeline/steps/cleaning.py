@@ -1,27 +1,32 @@
-"""What the raw and clean tables of both sources share: columns, checks, and cleaning in chunks."""
+"""What the raw and clean tables of both sources share: columns, checks and quality figures."""
 
-from collections.abc import Iterator
-from itertools import pairwise
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from grid_pipeline.constants import SECOND
-from grid_pipeline.lake.ahead import ahead
-from grid_pipeline.lake.files import Notes
-from grid_pipeline.lake.months import Time, month_bounds
-from grid_pipeline.lake.schema import CATEGORY, FLOAT, TIME, Column, Rows
+from grid_pipeline.constants import DAY, SECOND
+from grid_pipeline.lake.files import Notes, Stamp
+from grid_pipeline.lake.parts import Part, Recording
+from grid_pipeline.lake.schema import CATEGORY, FLOAT, INT, TIME, Column, Rows
 from grid_pipeline.lake.step import Check
-from grid_pipeline.lake.stored import Stored, WithMargin
+from grid_pipeline.lake.stored import WithMargin
 from grid_pipeline.signals.cleaning import INTERPOLATED, QUALITIES, Cleaned
 
 RAW_COLUMNS = (
     Column("time", TIME, "When the sample was taken."),
     Column("frequency_hz", FLOAT, "The frequency as the file gives it."),
+    Column("status", INT, "C37.118's STAT word. A publisher's bad flag is 0x8000.", True),
+    Column("voltage", FLOAT, "Voltage magnitude, in the file's unit.", is_nullable=True),
 )
 RAW_CHECKS = (
-    Check("rows_readable", "No row was rejected.", lambda notes: notes["rejected_rows"] == 0),
+    Check(
+        "rows_readable",
+        "No row was rejected.",
+        lambda notes: notes["rejected_rows"] == 0,
+        shows="rejected_lines",
+    ),
     Check(
         "files_agree",
         "No two rows give different values for one time.",
@@ -34,7 +39,11 @@ CLEAN_COLUMNS = (
     Column("quality", CATEGORY, "One of " + ", ".join(f"`{name}`" for name in QUALITIES) + "."),
 )
 CLEAN_CHECKS = (
-    Check("coverage", "At least 99% of the month has a value.", lambda n: n["coverage"] >= 0.99),
+    Check(
+        "coverage",
+        "At least 99% of the time from the month's first sample to its last has a value.",
+        lambda notes: notes["valued_share"] >= 0.99,
+    ),
     Check("range", "No sample is out of range.", lambda n: n["out_of_range_samples"] == 0),
     Check(
         "stuck_share", "At most 0.1% of the samples are stuck.", lambda n: n["stuck_share"] <= 0.001
@@ -42,74 +51,50 @@ CLEAN_CHECKS = (
 )
 
 
-class CleanMonth:
-    """Turns cleaned stretches into rows, and keeps the month's quality figures."""
+_QUALITIES = pa.array(QUALITIES)
 
-    def __init__(self, raw: Stored, rate_hz: int, nominal_hz: float) -> None:
-        assert raw.part.month is not None
-        self._raw, self._rate_hz, self._nominal_hz = raw, rate_hz, nominal_hz
-        self._bounds = month_bounds(raw.part.month)
-        self._step = np.timedelta64(SECOND // rate_hz, "us")
-        self._counts = np.zeros(len(QUALITIES), int)
-        self._low = self._high = np.nan
 
-    def _cells(self, cleaned: Cleaned, start: Time, stop: Time) -> slice:
-        origin = np.datetime64(cleaned.start_us, "us")
-        return slice(*(max(0, int((edge - origin) // self._step)) for edge in (start, stop)))
+def clean_figures(stamp: Stamp) -> Notes:
+    recording, notes = stamp.recording, stamp.notes
+    span_us = recording.last_us - recording.first_us + SECOND / recording.rate_hz
+    return {
+        "valued_share": recording.days * DAY / span_us,
+        "stuck_share": notes["stuck_samples"] / max(1, stamp.rows),
+    }
 
-    def rows(self, cleaned: Cleaned, start: Time, stop: Time) -> Iterator[Rows]:
-        """The part of a cleaned stretch that lies from `start` up to `stop`."""
-        own = self._cells(cleaned, max(start, self._bounds[0]), min(stop, self._bounds[1]))
-        quality, values = cleaned.quality[own], cleaned.frequency_hz[own]
-        self._counts += [np.count_nonzero(quality == code) for code in range(len(QUALITIES))]
-        self._low = np.fmin.reduce(values, initial=self._low)
-        self._high = np.fmax.reduce(values, initial=self._high)
-        cells = self._cells(cleaned, start, stop)
-        if length := len(cleaned.quality[cells]):
-            step = SECOND // self._rate_hz
-            first = cleaned.start_us + cells.start * step
+
+def read_raw(raw: WithMargin | None) -> dict[str, Any]:
+    """The cleaner's arguments: times, frequency, and the status and voltage where there are any."""
+    if raw is None:
+        return {"times_us": np.empty(0, np.int64), "frequency_hz": np.empty(0)}
+    channels = [name for name in ("status", "voltage") if name in raw.recording.units]
+    rows = raw.read(["time", "frequency_hz", *channels])
+    arrays = {name: rows[name].to_numpy() for name in rows.column_names}
+    return {"times_us": arrays.pop("time").view(np.int64), **arrays}
+
+
+def clean_rows(
+    stretches: Iterable[Cleaned], part: Part, recording: Recording, notes: Notes
+) -> Iterator[Rows]:
+    """The day's share of each cleaned stretch. The notes count its samples by quality."""
+    step, counts = SECOND // recording.rate_hz, np.zeros(len(QUALITIES), int)
+    edges, ends, low, high = np.array(part.bounds).view(np.int64), [], np.nan, np.nan
+    for cleaned in stretches:
+        start, stop = ((edges - cleaned.start_us) // step).clip(0, len(cleaned.quality))
+        if start < stop:
+            quality, values = cleaned.quality[start:stop], cleaned.frequency_hz[start:stop]
+            times = np.arange(cleaned.start_us + start * step, cleaned.start_us + stop * step, step)
+            counts += np.bincount(quality, minlength=len(QUALITIES))
+            low, high = np.fmin.reduce(values, initial=low), np.fmax.reduce(values, initial=high)
+            ends += [int(times[0]), int(times[-1])]
             yield {
-                "time": np.arange(first, first + length * step, step),
-                "frequency_hz": cleaned.frequency_hz[cells],
-                "quality": pa.DictionaryArray.from_arrays(
-                    cleaned.quality[cells], QUALITIES, safe=False
-                ),
+                "time": times,
+                "frequency_hz": values,
+                "quality": pa.DictionaryArray.from_arrays(quality, _QUALITIES, safe=False),
             }
-
-    def notes(self) -> Notes:
-        counts = dict(zip(QUALITIES, self._counts.tolist(), strict=True))
-        good = int(self._counts[: INTERPOLATED + 1].sum())
-        return {
-            "coverage": good / ((self._bounds[1] - self._bounds[0]) / self._step),
-            "days": good / self._rate_hz / 86_400,
-            "stuck_share": counts["stuck"] / max(1, self._counts.sum()),
-            "lowest_hz": self._low if good else None,
-            "highest_hz": self._high if good else None,
-            "rate_hz": self._rate_hz,
-            "nominal_hz": self._nominal_hz,
-            **{f"{name}_samples": count for name, count in counts.items()},
-            **{name: self._raw.stamp.notes[name] for name in ("first", "last")},
-        }
-
-
-def raw_chunks(
-    raw: WithMargin, columns: list[str], context: np.timedelta64
-) -> Iterator[tuple[Time, Time, list[np.ndarray]]]:
-    """Spans that tile the month and its margins, each with the raw columns a little beyond it."""
-    assert raw.part.month and raw.table and raw.table.margin is not None
-    start, stop = month_bounds(raw.part.month)
-    margin = raw.table.margin
-    edges = np.arange(start, stop, np.timedelta64(raw.stamp.notes["chunk_hours"], "h"))
-    reach = np.array(raw.stamp.notes["reach_us"], "datetime64[us]")
-    bounds: list[Any] = [start - margin, *edges, stop, stop + margin]
-
-    def read(first: Time, last: Time) -> tuple[Time, Time, list[np.ndarray]]:
-        rows = raw.read(["time", *columns], first - context, last + context)
-        times, *values = (column.to_numpy() for column in rows.columns)
-        return first, last, [times.view(np.int64), *values]
-
-    return ahead(
-        read(first, last)
-        for first, last in pairwise(bounds)
-        if first <= reach[1] + context and last >= reach[0] - context
-    )
+    valued = int(counts[: INTERPOLATED + 1].sum())
+    recording.days, recording.months = valued * step / DAY, [str(part.month)]
+    if ends:
+        recording.first_us, recording.last_us = ends[0], ends[-1]
+    notes |= {f"{name}_samples": count for name, count in zip(QUALITIES, counts, strict=True)}
+    notes |= {"lowest_hz": low, "highest_hz": high} if valued else {}

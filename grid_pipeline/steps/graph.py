@@ -2,13 +2,14 @@
 
 import importlib
 import pkgutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache
 from graphlib import TopologicalSorter
 
 from grid_pipeline import steps
+from grid_pipeline.errors import GridError
 from grid_pipeline.lake.layout import Lake
-from grid_pipeline.lake.plan import parts
+from grid_pipeline.lake.outputs import parts
 from grid_pipeline.lake.step import STEPS, Step
 
 
@@ -21,12 +22,19 @@ def graph() -> dict[str, Step]:
 
 
 def with_inputs(names: Iterable[str]) -> list[Step]:
-    """The named steps and all that they need, inputs first."""
-    wanted = set(names)
-    for step in reversed(graph().values()):
-        if step.name in wanted:
-            wanted.update(needed.name for needed in step.inputs)
-    return [step for step in graph().values() if step.name in wanted]
+    """The named steps and all that they wait for, inputs first."""
+    wanted = {step for name in ("landed_files", *names) for step in graph()[name].lineage}
+    return [step for step in graph().values() if step in wanted]
+
+
+def trained_steps(names: Sequence[str] = ()) -> list[Step]:
+    """The named trained steps, or else every model, each after those that it follows."""
+    models = [step for step in graph().values() if step.output == "model"]
+    for name in names:
+        if name not in graph() or not graph()[name].is_trained:
+            known = ", ".join(step.name for step in models)
+            raise GridError(f"There is no model {name}. The models are {known}.")
+    return [step for step in graph().values() if step.name in names] or models
 
 
 def default_steps() -> list[Step]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from grid_pipeline.lake.layout import Lake, digest_of
-from grid_pipeline.lake.step import STEPS, Feed, step
+from grid_pipeline.lake.step import STEPS, Feed, IfCurrent, step
 from grid_pipeline.lake.stored import Part, Stored
 from grid_pipeline.settings.grid import GridSettings
 
@@ -33,8 +33,8 @@ def _title(page: Path) -> str | None:
 @step("page", "publish", "reports")
 def index(
     monthly_report: list[Stored],
-    review_page: Stored | None,  # these are of the same stage, so only this makes them come first
-    drift_report: Stored | None,
+    review_page: Annotated[Stored | None, IfCurrent()],  # of this stage: so they come first
+    drift_report: Annotated[Stored | None, IfCurrent()],
     pages: Annotated[dict, OtherPages()],
     grid: GridSettings,
     is_simulated: bool,

@@ -1,6 +1,5 @@
 """The list of landed files, with what each was found to hold."""
 
-import time
 from typing import Annotated
 
 from grid_pipeline.errors import Absent
@@ -9,8 +8,8 @@ from grid_pipeline.lake.layout import Lake
 from grid_pipeline.lake.schema import INT, TEXT, TIME, Column, Rows, Table
 from grid_pipeline.lake.step import Check, Feed, step
 from grid_pipeline.lake.stored import Part
-from grid_pipeline.sources.landing import landed
-from grid_pipeline.sources.parsed import MARGINS, Parsed, cache_path, parse_all
+from grid_pipeline.sources.feeds import ReadFiles
+from grid_pipeline.sources.parsed import READ_SOURCES, Parsed, parse_all, parsed_files, prune
 
 FIRST_STEP = (
     "The lake is empty. Land a file with `grid-pipeline add neso FILE` or `grid-pipeline add pmu "
@@ -27,45 +26,47 @@ LANDED_FILES = Table(
     Column("remarks", TEXT, "What was assumed in reading it."),
     Column("error", TEXT, "Why the file cannot be used.", is_nullable=True),
 )
-READABLE = Check("files_readable", "Every file can be read.", lambda notes: not notes["errors"])
+READABLE = Check(
+    "files_readable", "Every file can be read.", lambda notes: not notes["errors"], shows="errors"
+)
 
 
 def all_parsed(lake: Lake) -> list[Parsed]:
-    return [parsed for source in MARGINS for parsed in parse_all(lake, source)]
+    return [parsed for source in READ_SOURCES for parsed in parsed_files(lake, source)]
 
 
 class EveryFile(Feed):
-    """Tells new files from old without parsing them, which is left to the step."""
+    def prepare(self, lake: Lake) -> None:
+        for source in READ_SOURCES:
+            parse_all(lake, source)
 
     def fetch(self, lake: Lake, part: Part) -> tuple[dict[str, str], Lake]:
-        files = [file for source in MARGINS for file in landed(lake, source)]
-        if not files:
+        for source in READ_SOURCES:
+            ReadFiles(source).check_all_are_read(lake)
+        if not (files := all_parsed(lake)):
             raise Absent(FIRST_STEP)
-        return {f"the file {f.source}/{f.name}": cache_path(lake, f).stem for f in files}, lake
+        return {f"the file {p.file.source}/{p.file.name}": p.key for p in files}, lake
 
 
 @step(LANDED_FILES, "land", "start_here", checks=[READABLE])
 def landed_files(lake: Annotated[Lake, EveryFile()], notes: Notes) -> Rows:
     """Start here: land a file with `grid-pipeline add neso FILE`, and the rest follows by itself.
 
-    The `keep_current` sensor reads each new file, adds its months as partitions, and runs
-    `ingest_month`, `train` and `score_month`. To download one of NESO's months instead, materialise
-    `neso_download` and add the month as a partition, such as `2025-01`.
+    The `keep_current` sensor reads each new file, adds its months as partitions, and runs the jobs
+    from `ingest_month` on. To download one of NESO's months instead, materialise `neso_download`
+    and add the month as a partition, such as `2025-01`.
     """
+    prune(lake)
     files = all_parsed(lake)
-    for cached in {*lake.cache.glob("parsed/*/*.parquet")} - {parsed.path for parsed in files}:
-        if cached.stat().st_mtime < time.time() - 3600:  # or a run may need it
-            cached.unlink(missing_ok=True)
     notes["errors"] = [parsed.error for parsed in files if parsed.error]
-    held = [[each for months in p.slices.values() for each in months.values()] for p in files]
     return {
         "source": [parsed.file.source for parsed in files],
         "file": [parsed.file.name for parsed in files],
-        "rows": [sum(each["rows"] for each in slices) for slices in held],
-        "first_time": [min((each["first"] for each in slices), default=None) for slices in held],
-        "last_time": [max((each["last"] for each in slices), default=None) for slices in held],
-        "rejected_rows": [parsed.notes.get("rejected", 0) for parsed in files],
-        "rejected_lines": ["; ".join(parsed.notes.get("rejected_lines", [])) for parsed in files],
-        "remarks": ["; ".join(parsed.notes.get("remarks", [])) for parsed in files],
+        "rows": [sum(piece.rows for piece in parsed.pieces) for parsed in files],
+        "first_time": [min((each.first_us for each in p.pieces), default=None) for p in files],
+        "last_time": [max((each.last_us for each in p.pieces), default=None) for p in files],
+        "rejected_rows": [parsed.rejected for parsed in files],
+        "rejected_lines": ["; ".join(parsed.rejected_lines) for parsed in files],
+        "remarks": ["; ".join(parsed.remarks) for parsed in files],
         "error": [parsed.error for parsed in files],
     }

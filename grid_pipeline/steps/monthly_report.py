@@ -6,13 +6,13 @@ import pyarrow as pa
 
 from grid_pipeline.errors import Absent
 from grid_pipeline.lake.files import Notes
-from grid_pipeline.lake.step import Earlier, step
+from grid_pipeline.lake.step import Earlier, IfCurrent, step
 from grid_pipeline.lake.stored import Part, Stored, WithMargin, WithNotes, read_all
 from grid_pipeline.settings.grid import BandSettings, ExcursionSettings, GridSettings
 from grid_pipeline.steps.quality import chosen_days
 
 
-@step("page", "score", "reports")
+@step("page", "report", "reports")
 def monthly_report(
     frequency_quality: Annotated[list[Stored] | None, Earlier(12)],
     neso_raw: WithNotes | None,
@@ -23,7 +23,7 @@ def monthly_report(
     pmu_clean: list[WithMargin] | None,
     pmu_days: Stored | None,
     pmu_events: list[Stored] | None,
-    pmu_event_classes: pa.Table | None,
+    pmu_event_classes: Annotated[pa.Table | None, IfCurrent()],
     band: BandSettings,
     grid: GridSettings,
     episodes: ExcursionSettings,
@@ -43,7 +43,13 @@ def monthly_report(
         raise Absent(f"{part.month} has no data. Land some with `grid-pipeline add`.")
     cleans = {clean.part.site: clean for clean in [neso_clean, *(pmu_clean or [])] if clean}
     raws = {raw.part.site: raw.stamp.notes for raw in [neso_raw, *(pmu_raw or [])] if raw}
-    sources = {site: raws.get(site, {}) | clean.stamp.notes for site, clean in cleans.items()}
+    sources = {
+        site: raws.get(site, {})
+        | clean.stamp.notes
+        | vars(clean.recording)
+        | {"coverage": clean.coverage}
+        for site, clean in cleans.items()
+    }
     slow = sources.get(None, {})
     sites = {site: facts for site, facts in sources.items() if site is not None}
     events = {str(stored.part.site): stored.stamp.rows for stored in pmu_events or []}

@@ -3,7 +3,7 @@
 from typing import Annotated, Any
 
 from grid_pipeline.lake.layout import Lake, digest_of
-from grid_pipeline.lake.plan import find_stored, parts
+from grid_pipeline.lake.outputs import find_stored, parts
 from grid_pipeline.lake.step import STEPS, Feed
 from grid_pipeline.lake.stored import Part
 
@@ -14,7 +14,7 @@ class _Origin(Feed):
     def fetch(self, lake: Lake, part: Part) -> tuple[dict[str, str], Any]:
         raw = STEPS["neso_raw"]
         months = filter(None, (find_stored(lake, raw, month) for month in parts(lake, raw)))
-        is_neso = any(month.stamp.notes.get("is_neso") for month in months)
+        is_neso = any(month.recording.is_neso for month in months)
         origin = {"is_simulated": lake.is_simulated, "is_neso": is_neso}
         return {"origin": digest_of(origin)}, origin
 

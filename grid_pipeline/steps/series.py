@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from grid_pipeline.arrays import Floats, Ints
-from grid_pipeline.lake.months import Time, month_bounds
+from grid_pipeline.lake.months import Time
 from grid_pipeline.lake.stored import Stored
 
 HOUR = np.timedelta64(1, "h")
@@ -34,7 +34,7 @@ class Series:
 def read_series(clean: Stored, start: Time, stop: Time) -> Series:
     """A span of `neso_clean` or `pmu_clean`, padded with NaN. `start` is on a whole second."""
     rows = clean.read(["time", "frequency_hz"], start, stop)
-    rate_hz = clean.stamp.notes["rate_hz"]
+    rate_hz = clean.recording.rate_hz
     length = int((stop - start) / np.timedelta64(1, "s") * rate_hz)
     frequency_hz = rows["frequency_hz"].to_numpy()
     series = Series(start.astype("datetime64[us]"), rate_hz, frequency_hz)
@@ -45,8 +45,8 @@ def read_series(clean: Stored, start: Time, stop: Time) -> Series:
     return replace(series, frequency_hz=padded)
 
 
-def read_month(clean: Stored, context: np.timedelta64 = HOUR) -> Series:
-    """The whole hours that hold the month's data, and `context` either side."""
+def read_part(clean: Stored, context: np.timedelta64 = HOUR) -> Series:
+    """The whole hours that hold the day's or month's data, and `context` either side."""
     first, last = _hours(clean)
     return read_series(clean, first - context, last + context)
 
@@ -69,7 +69,6 @@ def days_between(start: Time, stop: Time) -> np.ndarray:
 
 
 def _hours(clean: Stored) -> tuple[Time, Time]:
-    assert clean.part.month is not None
-    start, stop = month_bounds(clean.part.month)
-    first, last = (np.datetime64(clean.stamp.notes[key], "h") for key in ("first", "last"))
-    return max(first, start), min(last + HOUR, stop)
+    start, stop = clean.part.bounds
+    first, last = np.array([clean.recording.first, clean.recording.last], "datetime64[h]")
+    return min(max(first, start), stop - HOUR), max(min(last + HOUR, stop), start + HOUR)

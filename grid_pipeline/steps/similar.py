@@ -12,7 +12,7 @@ from grid_pipeline.arrays import Floats
 from grid_pipeline.errors import GridError
 from grid_pipeline.lake.layout import Lake
 from grid_pipeline.lake.months import Time, month_of
-from grid_pipeline.lake.plan import find_stored, parts
+from grid_pipeline.lake.outputs import find_stored, parts
 from grid_pipeline.lake.schema import to_matrix
 from grid_pipeline.lake.stored import Part, Stored, WithMargin
 from grid_pipeline.steps.graph import graph
@@ -72,7 +72,7 @@ class Similar:
             ("pmu_clean", (10, 40)) if self.asked.part.site else ("neso_clean", (90, 90))
         )
         return [
-            read_trace(WithMargin(**vars(_built(lake, table, event.part))), event.focus, *span_s)
+            read_trace(_built(lake, table, event.part), event.focus, *span_s)
             for event in (self.asked, *self.matches)
         ]
 
@@ -140,7 +140,7 @@ def _parse_time(text: str) -> Time:
 
 
 def _built(lake: Lake, table: str, part: Part) -> Stored:
-    stored = find_stored(lake, graph()[table], part)
+    stored = find_stored(lake, graph()[table], part, WithMargin)
     if stored is None:
         raise GridError(f"{table} is not built for {part}. Use `grid-pipeline run`.")
     return stored

@@ -8,14 +8,14 @@ import pytest
 
 from grid_pipeline.arrays import State
 from grid_pipeline.errors import Absent
-from grid_pipeline.lake.build import build
 from grid_pipeline.lake.layout import Lake
 from grid_pipeline.lake.schema import FLOAT, TIME, Column, Table
-from grid_pipeline.lake.status import months_of, survey
+from grid_pipeline.lake.status import survey
 from grid_pipeline.lake.step import STEPS, Feed, step
 from grid_pipeline.lake.stored import Part, Stored, read_all
 from grid_pipeline.settings.grid import WindowSettings
 from grid_pipeline.steps.graph import graph
+from grid_pipeline_tests.support import build_all
 
 VALUES = Table(Column("time", TIME, ""), Column("value", FLOAT, ""))
 
@@ -36,9 +36,9 @@ def toy(lake):
             return {"the data": str(toy.data[part.month])}, toy.data[part.month]
 
     @step(VALUES, "ingest", "neso")
-    def days(values: Annotated[list, Days()], part, notes):
+    def days(values: Annotated[list, Days()], part, recording):
         toy.calls.append(f"days {part}")
-        notes["days"] = len(values)
+        recording.days, recording.months = len(values), [part.month]
         times = np.datetime64(part.month, "D") + np.arange(len(values))
         return {"time": times.astype("datetime64[us]"), "value": np.array(values, float)}
 
@@ -63,10 +63,7 @@ def toy(lake):
 
     def run(root=lake.root):
         toy.calls.clear()
-        opened = Lake(root)
-        for each in toy.steps:
-            for month in months_of(opened, each) if each.is_monthly else [None]:
-                build(opened, each, month)
+        assert build_all(Lake(root), toy.steps) == []
         return list(toy.calls)
 
     def status():

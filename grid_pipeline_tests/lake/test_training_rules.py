@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 
 from grid_pipeline.errors import GridError
-from grid_pipeline.lake.checkpoints import checkpoints, restore, retrain
 from grid_pipeline.lake.files import read_state
 from grid_pipeline.lake.layout import Lake
+from grid_pipeline.lake.retraining import restore, retrain
+from grid_pipeline.lake.versions import versions
 
 
 def learned(lake):
@@ -60,12 +61,12 @@ def test_a_better_model_replaces_the_old_and_the_old_can_be_restored(lake, settl
     assert learned(lake) == (30 * 1 + 18 * 3) / 48  # the last fifth of 60 days was held out
     assert settled.status()["excess 2023-01"].reason == "mean changed"
     assert "mean" not in settled.run()
-    first = next(s for s in checkpoints(lake, settled.model) if s.notes["months"] == ["2023-01"])
+    first = next(s for s in versions(lake, "mean") if s.notes["months"] == ["2023-01"])
     restore(Lake(lake.root), settled.model, first)
     assert settled.run() == ["excess 2023-01", "excess 2023-03"]
     assert learned(lake) == 1
     lake.change_setting("windows", "length_s", 120)
-    with pytest.raises(GridError, match=r"windows\.length_s = 60"):
+    with pytest.raises(GridError, match=r"windows\.length_s changed from 60 to 120"):
         restore(Lake(lake.root), settled.model, first)
 
 

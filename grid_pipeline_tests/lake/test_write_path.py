@@ -11,17 +11,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from grid_pipeline.errors import GridError
-from grid_pipeline.lake import code_version
-from grid_pipeline.lake.files import MODEL, Recipe, Stamp, read_state, state_to_rows, write_parquet
+from grid_pipeline.lake.files import Recipe, Stamp, read_state, write_parquet, write_state
 from grid_pipeline.lake.layout import Lake
 from grid_pipeline.lake.plan import Verdict
 from grid_pipeline.lake.schema import FLOAT, Column, Table
-from grid_pipeline.steps.graph import graph
 from grid_pipeline_tests.support import read, written
 
 
-def stamp(digest, rows):
-    return Stamp(Recipe("", {}, {}), digest, rows)
+stamp = Stamp(Recipe())
 
 
 @pytest.fixture
@@ -48,7 +45,9 @@ def test_status_gives_the_reason_before_a_setting_rebuilds_what_depends_on_it(la
     status = built.status()
     assert status["days 2023-01"].state == "current"
     assert status["mean"] == Verdict("stale", "windows.length_s changed from 60 to 120")
-    assert status["excess 2023-01"] == Verdict("stale", "it reads mean, which is stale")
+    assert status["excess 2023-01"] == Verdict(
+        "stale", "it reads mean, which is stale (windows.length_s changed from 60 to 120)"
+    )
     assert built.run() == ["mean", "excess 2023-01", "excess 2023-02"]
 
 
@@ -102,7 +101,7 @@ def test_two_runs_at_once_train_once(toy):
 
 def test_sweeping_spares_a_write_in_progress(lake):
     with lake.writing(lake.root / "a") as file:
-        (lake.cache / "work/dead.tmp").write_text("left by a killed run")
+        (lake.cache / "work/dead.run.tmp").write_text("left by a killed run")
         sweeper = threading.Thread(target=lake.sweep)
         sweeper.start()
         sweeper.join()
@@ -124,7 +123,7 @@ def test_the_digest_sees_a_change_in_any_row(tmp_path_factory, length, seed):
 
     def digest():
         with path.open("wb") as file:
-            return write_parquet(file, table, [table.conform({"x": values})], stamp).digest
+            return write_parquet(file, table, table.conform({"x": values}), stamp).digest
 
     first, again = digest(), digest()
     values[seed % length if seed % 2 else -1] += 1
@@ -135,7 +134,7 @@ def test_the_digest_sees_a_change_in_any_row(tmp_path_factory, length, seed):
 def test_a_model_comes_back_as_it_was_stored(tmp_path):
     state = {"w": np.ones((2, 3), np.float32).T, "n": np.array(7), "names": np.array(["a", "bc"])}
     with (tmp_path / "model").open("wb") as file:
-        write_parquet(file, MODEL, [state_to_rows(state)], stamp)
+        write_state(file, state, stamp)
     for name, array in read_state(tmp_path / "model").items():
         np.testing.assert_array_equal(array, state[name], strict=True)
 
@@ -160,32 +159,3 @@ def test_a_bad_setting_is_named(lake, text, cause):
     (lake.root / "settings.toml").write_text(text)
     with pytest.raises(GridError, match=f"settings.toml.*{cause}"):
         Lake(lake.root)
-
-
-@pytest.mark.parametrize(
-    ("edited", "changed", "spared"),
-    [
-        ("signals/resampling.py", "pmu_clean", "pmu_spectra"),
-        ("sources/spellings.py", "neso_raw", "neso_windows"),
-        ("reports/templates/base.html", "classifier_report", "tctss_encoder"),
-        ("learning/runtime.py", "tctss_encoder", "neso_clean"),
-    ],
-)
-def test_a_code_change_invalidates_the_steps_that_use_it(
-    tmp_path, monkeypatch, edited, changed, spared
-):
-    def versions(copy):
-        monkeypatch.setattr(code_version, "PACKAGE", copy)
-        modules = [graph()[name].function.__module__.split(".")[1:] for name in (changed, spared)]
-        return [code_version.code_version(f"{copy.joinpath(*module)}.py") for module in modules]
-
-    old, new = (shutil.copytree(code_version.PACKAGE, tmp_path / name) for name in ("old", "new"))
-    (new / edited).write_text((new / edited).read_text() + "\nchanged = True\n")
-    before, after = versions(old), versions(new)
-    assert (before[0] != after[0], before[1] == after[1]) == (True, True)
-
-
-def test_every_import_is_spelled_so_that_the_code_version_sees_it():
-    for path in code_version.PACKAGE.rglob("*.py"):
-        lines = [line.strip() for line in path.read_text().splitlines()]
-        assert not [line for line in lines if line.startswith(("import grid_pipeline", "from ."))]

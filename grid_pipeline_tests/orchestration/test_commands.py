@@ -11,7 +11,7 @@ from click.testing import CliRunner
 from grid_pipeline.cli import main
 from grid_pipeline.lake.layout import Lake
 from grid_pipeline.steps.graph import default_steps
-from grid_pipeline_tests.support import add, cli, read, wander, write_series, written
+from grid_pipeline_tests.support import add, cli, make, read, wander, write_series, written
 
 
 def here(root, *arguments):
@@ -45,7 +45,6 @@ def test_the_real_week_runs_from_its_file_to_the_report(lake, real_data):
     monthly = read(lake, "neso_scores")
     assert len(monthly) == 10_080
     assert ((monthly.forest > 0.5) == monthly.is_disturbance).mean() > 0.999
-    assert (lake.reports / "classifier_report.html").read_text().count("data:image/png") == 6
     assert "National Energy SO" in (lake.reports / "classifier_report.html").read_text()
 
 
@@ -95,6 +94,7 @@ def test_the_status_of_a_month_with_no_file_says_so(demo_lake):
 def test_the_status_of_one_month_does_not_deny_a_source_that_other_months_have(lake, tmp_path):
     add(lake, "neso", write_series(tmp_path / "a.csv", "2023-01-10", wander(100)))
     add(lake, "pmu", write_series(tmp_path / "b.csv", "2023-02-10", wander(100), "100ms"))
+    make(lake, "landed_files")
     assert "no PMU data for the months asked for" in here(lake.root, "status", "2023-01").stdout
 
 
@@ -114,7 +114,7 @@ def test_a_bad_month_fails_alone_with_one_message_and_one_post(lake, portal, tmp
     (lake.landing / "neso/fnew-2023-1.csv").write_text("<html>Sorry</html>")
     result = cli(lake.root, "run", "--select", "neso_events")
     assert (result.returncode, "Traceback" in result.stderr) == (1, False)
-    assert result.stderr.count("fnew-2023-1.csv, line 1: it is a web page") == 1
+    assert result.stderr.count("Error: fnew-2023-1.csv, line 1: it is a web page") == 1
     assert set(read(lake, "neso_clean").month) == {"2023-02"}
     assert [post["event"] for post in portal.posts] == ["run_failed"]
     assert "failed: fnew-2023-1.csv" in here(lake.root, "status").stdout

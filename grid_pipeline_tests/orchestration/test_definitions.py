@@ -28,7 +28,8 @@ def test_the_main_path_runs_from_the_download_to_the_report():
     for path in (
         "neso_download neso_raw neso_clean neso_windows tctss_encoder neso_embeddings classifiers",
         "classifier_scores classifier_report",
-        "pmu_raw pmu_clean pmu_spectra pmu_screen pmu_events pmu_images satssl_model",
+        "pmu_raw pmu_clean pmu_events pmu_images satssl_model",
+        "pmu_clean pmu_spectra pmu_screen",
     ):
         names = path.split()
         assert all(before in parents[after] for before, after in pairwise(names))

@@ -7,14 +7,12 @@ from grid_pipeline.sources.landing import still_arriving
 from grid_pipeline_tests.support import add, make, read, wander, write_series
 
 
-def test_a_revision_supersedes_the_old_file_and_both_are_kept(lake, tmp_path):
-    path = write_series(tmp_path / "a.csv", "2023-01-01", wander(100))
-    old = path.read_bytes()
-    add(lake, "neso", path)
-    add(lake, "neso", write_series(path, "2023-01-01", wander(80, 1)))
+def test_a_namesake_wins_only_where_it_has_rows(lake, tmp_path):
+    add(lake, "neso", write_series(tmp_path / "a.csv", "2023-01-01", wander(100)))
     make(lake, "neso_clean")
-    assert read(lake, "neso_clean").frequency_hz.tolist() == wander(80, 1).tolist()
-    assert next(lake.root.glob("withdrawn/neso/*/a.csv")).read_bytes() == old
+    add(lake, "neso", write_series(tmp_path / "a.csv", "2023-01-01", wander(80, 1)))
+    make(lake, "neso_clean")
+    assert read(lake, "neso_clean").frequency_hz.tolist() == [*wander(80, 1), *wander(100)[80:]]
 
 
 def test_files_of_one_name_with_other_times_or_sites_all_count(lake, tmp_path):
@@ -23,15 +21,6 @@ def test_files_of_one_name_with_other_times_or_sites_all_count(lake, tmp_path):
         add(lake, "pmu", path, site=site)
     make(lake, "pmu_clean")
     assert read(lake, "pmu_clean").groupby("site").size().to_dict() == {"A": 100, "B": 50}
-
-
-def test_two_sites_files_of_one_name_in_one_command_are_not_taken_for_revisions(lake, tmp_path):
-    paths = []
-    for seed, folder in enumerate((tmp_path / "north", tmp_path / "south")):
-        folder.mkdir()
-        paths.append(write_series(folder / "data.csv", "2023-01-01", wander(50, seed), "100ms"))
-    with pytest.raises(GridError, match="own --site"):
-        add(lake, "pmu", *paths)
 
 
 def test_adding_a_file_again_replaces_its_options(lake, tmp_path):
@@ -50,7 +39,9 @@ def test_a_removed_files_rows_leave_the_lake_and_its_bytes_do_not(lake, tmp_path
     make(lake, "neso_windows")
     kept = withdraw(Lake(lake.root), "1.csv")
     make(lake, "neso_windows")
-    assert [path.parent.name for path in lake.tables.rglob("*.parquet")] == ["month=2023-02"] * 3
+    assert [path.parent.name for path in lake.tables.glob("neso_*/*/*.parquet")] == [
+        "month=2023-02"
+    ] * 3
     assert kept.read_bytes() == paths[0].read_bytes()
 
 

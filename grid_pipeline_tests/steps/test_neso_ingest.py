@@ -16,7 +16,7 @@ def test_the_real_week_gives_its_known_answers(lake, real_data):
     outcomes = make(lake, "neso_windows", "neso_events")
     clean, windows, events = (read(lake, f"neso_{name}") for name in ("clean", "windows", "events"))
     assert (len(clean), set(clean.quality)) == (604_800, {"measured"})
-    assert outcomes["neso_clean"][0].stored.stamp.notes["coverage"] == pytest.approx(7 / 30)
+    assert outcomes["neso_clean"][0].stored.coverage == pytest.approx(7 / 30)
     assert (len(windows), windows.is_disturbance.sum()) == (10_080, 101)
     assert len(events) == 62
     assert events.groupby("direction").seconds_outside.sum().to_dict() == {"high": 175, "low": 4311}
@@ -115,7 +115,7 @@ def test_duplicates_and_disorder_are_mended_and_counted(lake, tmp_path):
     assert (notes["duplicate_rows"], notes["conflicting_rows"]) == (1, 1)
 
 
-def test_a_change_to_one_months_rows_rewrites_that_month_alone(lake, tmp_path):
+def test_a_change_to_one_months_rows_builds_nothing_from_the_others(lake, tmp_path):
     values = wander(40_000)
     add(lake, "neso", write_series(tmp_path / "a.csv", "2023-01-31 23:00", values))
     make(lake, "neso_windows")
@@ -124,7 +124,7 @@ def test_a_change_to_one_months_rows_rewrites_that_month_alone(lake, tmp_path):
     add(lake, "neso", write_series(tmp_path / "a.csv", "2023-01-31 23:00", values))
     make(lake, "neso_windows")
     changed = {name for name, _ in written(lake).items() - before.items()}
-    assert changed == {name for name in before if "2023-02" in name}
+    assert changed == {name for name in before if "2023-02" in name or "_raw" in name}
 
 
 def test_a_file_spoiled_by_hand_fails_its_month_and_leaves_the_tables(lake, tmp_path):

@@ -44,7 +44,7 @@ def test_stored_spectra_equal_statsmodels_across_midnight(lake, tmp_path):
 def test_a_fall_at_a_months_end_is_one_event_a_site_and_one_group(lake, tmp_path):
     series = {"A": with_fall(calm(12_000, 1), 5990), "B": with_fall(calm(12_000, 2), 6005)}
     land(lake, tmp_path, "2024-01-31T23:50", **series, C=calm(12_000, 3))
-    make(lake, "pmu_event_groups")
+    make(lake, "pmu_event_groups", "pmu_screen")
     events = read(lake, "pmu_events")
     assert events[["site", "month"]].to_numpy().tolist() == [["A", "2024-01"], ["B", "2024-02"]]
     seconds = (events.start_time - at("2024-02-01")).dt.total_seconds()
@@ -64,7 +64,7 @@ def test_an_event_between_two_dropouts_is_listed_though_no_window_has_a_spectrum
     series[3025] += 0.1
     series[2950:3000] = series[3050:3100] = np.nan
     land(lake, tmp_path, "2024-03-05T10:00", A=series)
-    make(lake, "pmu_events")
+    make(lake, "pmu_screen")
     assert read(lake, "pmu_events").start_time.tolist() == [at("2024-03-05 10:05:02.5")]
     assert read(lake, "pmu_screen").query("is_flagged").fft_peak.isna().all()
 

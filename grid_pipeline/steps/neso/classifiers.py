@@ -4,7 +4,7 @@ import numpy as np
 
 from grid_pipeline.arrays import State
 from grid_pipeline.errors import Absent
-from grid_pipeline.lake.files import Notes
+from grid_pipeline.lake.files import Notes, Stamp
 from grid_pipeline.lake.schema import BOOL, FLOAT32, TIME, Column, Rows, Table, to_matrix
 from grid_pipeline.lake.step import Check, step
 from grid_pipeline.lake.stored import Stored
@@ -54,7 +54,19 @@ def classifiers(
     return fit_classifiers(embeddings, windows.labels, windows.excess_hz(band), seed=settings.seed)
 
 
-@step(NESO_SCORES, "score", "neso_learning", checks=[AGREES], preview="forest")
+def score_figures(stamp: Stamp) -> Notes:
+    return {"agreement": stamp.notes["agreed_windows"] / stamp.rows}
+
+
+@step(
+    NESO_SCORES,
+    "score",
+    "neso_learning",
+    is_daily=True,
+    checks=[AGREES],
+    figures=score_figures,
+    preview="forest",
+)
 def neso_scores(
     neso_windows: Stored, neso_embeddings: Stored, classifiers: State, notes: Notes
 ) -> Rows:
@@ -69,6 +81,6 @@ def neso_scores(
     scores = predict(classifiers, to_matrix(neso_embeddings.read()["embedding"]))
     labels = rows["is_disturbance"].to_numpy()
     is_flagged = np.median(list(scores.values()), axis=0) > 0.5
-    notes |= {"flagged_windows": is_flagged.sum(), "agreement": np.mean(is_flagged == labels)}
+    notes |= {"flagged_windows": is_flagged.sum(), "agreed_windows": np.sum(is_flagged == labels)}
     rounded = {name: values.astype(np.float32) for name, values in scores.items()}
     return {"start_time": rows["start_time"], "is_disturbance": labels} | rounded

@@ -25,7 +25,7 @@ NESO_DAYS = Table(
 )
 
 
-@step(NESO_DAYS, "ingest", "neso", preview="rms_deviation_hz")
+@step(NESO_DAYS, "ingest", "neso", is_daily=True, preview="rms_deviation_hz")
 def neso_days(
     neso_clean: WithMargin,
     neso_events: pa.Table,

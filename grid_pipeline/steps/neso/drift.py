@@ -37,7 +37,7 @@ def neso_drift(
     names = [column.name for column in DISTRIBUTIONS]
     days, reference = neso_days.read(names), neso_reference.read()
     row = dict.fromkeys(NESO_DRIFT.schema.names) | {
-        "is_training_month": part.month in neso_reference.stamp.notes["months"],
+        "is_training_month": part.month in neso_reference.recording.months,
         "agreement": neso_scores.stamp.notes["agreement"] if neso_scores else None,
         "excursions": len(neso_events),
     }
@@ -62,6 +62,6 @@ def drift_report(neso_drift: list[Stored], neso_reference: Stored, origin: Origi
     return drift_page(
         months.sort_index(),
         neso_reference.read().to_pandas().iloc[0],
-        neso_reference.stamp.notes["months"],
+        neso_reference.recording.months,
         **origin,
     )

@@ -5,6 +5,8 @@ from functools import partial
 import numpy as np
 
 from grid_pipeline.arrays import State
+from grid_pipeline.errors import Absent
+from grid_pipeline.lake.months import Time
 from grid_pipeline.lake.schema import (
     BOOL,
     FLOAT,
@@ -23,7 +25,7 @@ from grid_pipeline.lake.stored import Stored, WithMargin
 from grid_pipeline.settings.grid import BandSettings
 from grid_pipeline.settings.tctss import WarningSettings
 from grid_pipeline.steps.neso.sample import measured_only, read_latest_days, seconds
-from grid_pipeline.steps.series import HOUR, read_month
+from grid_pipeline.steps.series import HOUR, read_part, read_series
 
 NESO_WARNINGS = Table(
     Column("time", TIME, "Every fifth second whose last minute was measured and in band."),
@@ -55,7 +57,25 @@ WARNING_SCORES = Table(
 )
 
 
-@step("model", "train", "neso_learning", is_trained=True)
+def judge_warning(model: State, since: Time, neso_clean: list[Stored], band: BandSettings) -> float:
+    """From `since` on, how far the Brier score is below 1, as a mean over the horizons."""
+    from grid_pipeline.learning.early_warning.forecast import warn
+    from grid_pipeline.learning.early_warning.moments import Moments
+
+    errors = []
+    for stored in (stored for stored in neso_clean if stored.recording.last > since):
+        series = read_series(stored, since, stored.recording.last.astype("datetime64[s]"))
+        moments = Moments(measured_only(stored, series), seconds(series.start), band)
+        for horizon_s, (probabilities, _) in warn(model, moments).items():
+            extremes = moments.coming_extremes(horizon_s)
+            does_leave = (extremes > moments.limits).any(axis=0)
+            errors.append(np.square(probabilities - does_leave)[np.isfinite(extremes[0])])
+    if not sum(map(len, errors)):
+        raise Absent("The held-out time has no minute in band to judge early warning on.")
+    return float(1 - np.concatenate(errors).mean())
+
+
+@step("model", "train", "neso_learning", is_trained=True, judge=judge_warning)
 def warning_model(neso_clean: list[Stored], band: BandSettings, settings: WarningSettings) -> State:
     """Linear models of how far frequency will go in the next 60 s and 300 s."""
     from grid_pipeline.learning.early_warning.forecast import fit_warning
@@ -64,13 +84,13 @@ def warning_model(neso_clean: list[Stored], band: BandSettings, settings: Warnin
     return fit_warning(Moments(read_latest_days(neso_clean, settings.days), 0, band), settings)
 
 
-@step(NESO_WARNINGS, "score", "neso_learning", preview="probability_300s")
+@step(NESO_WARNINGS, "score", "neso_learning", is_daily=True, preview="probability_300s")
 def neso_warnings(neso_clean: WithMargin, warning_model: State, band: BandSettings) -> Rows:
     """The probability of leaving the band soon, every five seconds, from past samples only."""
     from grid_pipeline.learning.early_warning.forecast import warn
     from grid_pipeline.learning.early_warning.moments import Moments
 
-    series = read_month(neso_clean, 3 * HOUR)
+    series = read_part(neso_clean, 3 * HOUR)
     moments = Moments(measured_only(neso_clean, series), seconds(series.start), band)
     columns = {"time": series.times(moments.rows)}
     for horizon_s, (probabilities, is_alarm) in warn(warning_model, moments).items():

@@ -75,7 +75,7 @@ def tctss_encoder(
     return state | {"epoch_loss": epoch_loss}
 
 
-@step(NESO_EMBEDDINGS, "score", "neso_learning")
+@step(NESO_EMBEDDINGS, "score", "neso_learning", is_daily=True)
 def neso_embeddings(neso_windows: Stored, tctss_encoder: State) -> Rows:
     """The embedding of each complete window."""
     from grid_pipeline.learning.tctss.encoder import embed

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from grid_pipeline.lake.files import Notes
-from grid_pipeline.lake.months import month_bounds
+from grid_pipeline.lake.files import Notes, Stamp
+from grid_pipeline.lake.parts import MARGIN
 from grid_pipeline.lake.schema import BOOL, FLOAT, INT, TEXT, TIME, VECTOR, Column, Rows, Table
 from grid_pipeline.lake.step import Check, step
 from grid_pipeline.lake.stored import Part, WithMargin
 from grid_pipeline.settings.grid import BandSettings, ExcursionSettings, WindowSettings
 from grid_pipeline.signals.excursions import find_excursions, is_outside, sliding_windows
-from grid_pipeline.steps.series import read_month
+from grid_pipeline.steps.series import read_part
 
 NESO_WINDOWS = Table(
     Column("start_time", TIME, "The window's first second."),
@@ -39,28 +39,38 @@ COMPLETE = Check(
 )
 
 
-@step(NESO_WINDOWS, "ingest", "neso", checks=[COMPLETE], preview="is_disturbance")
+def window_figures(stamp: Stamp) -> Notes:
+    return {"complete_share": 1 - stamp.notes["incomplete_windows"] / max(1, stamp.rows)}
+
+
+@step(
+    NESO_WINDOWS,
+    "ingest",
+    "neso",
+    is_daily=True,
+    checks=[COMPLETE],
+    figures=window_figures,
+    preview="is_disturbance",
+)
 def neso_windows(
     neso_clean: WithMargin, band: BandSettings, settings: WindowSettings, part: Part, notes: Notes
 ) -> Rows:
     """Minute windows, labelled by whether frequency left the operational band."""
-    assert part.month is not None
-    series = read_month(neso_clean)
-    # Windows are counted from 1970, so that every month agrees on where they start.
+    series = read_part(neso_clean)
+    # Windows are counted from 1970, so that every day agrees on where they start.
     skip = -series.start.astype("datetime64[s]").astype(int) % settings.stride_s
     windows = sliding_windows(
         series.frequency_hz[skip:], length=settings.length_s, stride=settings.stride_s
     )
     starts = series.times(skip + settings.stride_s * np.arange(len(windows)))
     nulls = np.isnan(windows).sum(axis=1)
-    first, stop = month_bounds(part.month)
+    first, stop = part.bounds
     keep = (nulls < settings.length_s) & (starts >= first) & (starts < stop)
     windows, is_complete = windows[keep], nulls[keep] == 0
     is_disturbance = is_outside(windows, band.low_hz, band.high_hz).any(axis=1)
     notes |= {
         "disturbed_windows": is_disturbance.sum(),
         "incomplete_windows": (~is_complete).sum(),
-        "complete_share": is_complete.sum() / max(1, len(windows)),
     }
     return {
         "start_time": starts[keep],
@@ -70,11 +80,10 @@ def neso_windows(
     }
 
 
-@step(NESO_EVENTS, "ingest", "neso", preview="extreme_hz")
+@step(NESO_EVENTS, "ingest", "neso", is_daily=True, preview="extreme_hz")
 def neso_events(neso_clean: WithMargin, band: BandSettings, settings: ExcursionSettings) -> Rows:
     """One row for each episode outside the band, in the month in which it starts."""
-    assert neso_clean.table is not None and neso_clean.table.margin is not None
-    series = read_month(neso_clean, neso_clean.table.margin)
+    series = read_part(neso_clean, MARGIN)
     episodes = find_excursions(
         series.frequency_hz,
         band_hz=(band.low_hz, band.high_hz),

@@ -1,8 +1,8 @@
 """The pages on the models of the slow series."""
 
-from grid_pipeline.lake.plan import is_settled
 from grid_pipeline.lake.step import step
 from grid_pipeline.lake.stored import Stored, read_all
+from grid_pipeline.lake.versions import SETTLED_DAYS
 from grid_pipeline.settings.grid import BandSettings
 from grid_pipeline.settings.tctss import WarningSettings
 from grid_pipeline.steps.origin import Origin
@@ -21,7 +21,7 @@ def classifier_report(
 
     encoder = tctss_encoder.stamp
     facts = encoder.notes | classifier_scores.stamp.notes
-    facts |= {"checkpoint": encoder.digest, "is_provisional": not is_settled(encoder)}
+    facts |= {"checkpoint": encoder.digest, "is_provisional": encoder.recording.days < SETTLED_DAYS}
     scores, loss = classifier_scores.read().to_pandas(), tctss_encoder.state()["loss"]
     days = read_all(neso_days, ["day", "outline_s", "outline_hz"]).to_pandas()
     return classifier_page(scores, days, loss, band, facts, **origin)
@@ -41,6 +41,6 @@ def warning_report(
         band=band,
         alarm_share=settings.alarm_share,
         seconds=scores.moments.max() * EVERY_S,
-        months=warning_scores.stamp.notes["months"],
+        months=warning_scores.recording.months,
         **origin,
     )

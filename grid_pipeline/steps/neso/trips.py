@@ -10,7 +10,7 @@ from grid_pipeline.settings.screen import TripSettings
 from grid_pipeline.signals.event_measures import event_size, level_before, steepest_rocof
 from grid_pipeline.signals.excursions import is_outside
 from grid_pipeline.signals.trips import find_trips
-from grid_pipeline.steps.series import read_month
+from grid_pipeline.steps.series import read_part
 
 HALF_HOUR_S, SCHEDULED_WITHIN_S = 1800, 10
 
@@ -31,10 +31,10 @@ NESO_TRIPS = Table(
 )
 
 
-@step(NESO_TRIPS, "ingest", "neso", preview="size_hz")
+@step(NESO_TRIPS, "ingest", "neso", is_daily=True, preview="size_hz")
 def neso_trips(neso_clean: WithMargin, band: BandSettings, settings: TripSettings) -> Rows:
     """One row for each sudden and lasting rise or fall. Slow drifts and spikes are left out."""
-    series = read_month(neso_clean)
+    series = read_part(neso_clean)
     frequency_hz = series.frequency_hz
     onsets, stops, _ = find_trips(frequency_hz, settings=settings)
     spans = list(zip(onsets, stops, strict=True))

@@ -32,7 +32,7 @@ PMU_EVENT_CLASSES = Table(
 )
 
 
-@step(PMU_EMBEDDINGS, "score", "pmu_learning", is_per_site=True)
+@step(PMU_EMBEDDINGS, "score", "pmu_learning", is_daily=True, is_per_site=True)
 def pmu_embeddings(pmu_images: Stored, satssl_model: State) -> Rows:
     """Each event as the classifier's features, in which similar events lie close."""
     from grid_pipeline.learning.ssl.training import predict
@@ -42,7 +42,14 @@ def pmu_embeddings(pmu_images: Stored, satssl_model: State) -> Rows:
     return {"start_time": events["start_time"], "embedding": embeddings}
 
 
-@step(PMU_EVENT_CLASSES, "score", "pmu_learning", is_per_site=True, preview="confidence")
+@step(
+    PMU_EVENT_CLASSES,
+    "score",
+    "pmu_learning",
+    is_daily=True,
+    is_per_site=True,
+    preview="confidence",
+)
 def pmu_event_classes(
     pmu_images: Stored, satssl_model: Stored, pmu_label_images: Stored | None, notes: Notes
 ) -> Rows:

@@ -1,5 +1,7 @@
 """Training the event classifier, and judging a new one against the old."""
 
+from typing import Annotated
+
 import numpy as np
 import pyarrow as pa
 
@@ -7,7 +9,7 @@ from grid_pipeline.arrays import Floats, Ints, Snapshot, State
 from grid_pipeline.errors import Absent
 from grid_pipeline.lake.files import Notes
 from grid_pipeline.lake.months import Time
-from grid_pipeline.lake.step import Check, step
+from grid_pipeline.lake.step import Check, EveryDay, step
 from grid_pipeline.lake.stored import Stored
 from grid_pipeline.settings.screen import ScreenSettings
 from grid_pipeline.settings.ssl import SslSettings
@@ -70,7 +72,7 @@ def satssl_model(
     pmu_clean: list[Stored],
     pmu_events: list[Stored],
     pmu_labels: Stored | None,
-    pmu_label_images: list[Stored] | None,
+    pmu_label_images: Annotated[list[Stored] | None, EveryDay()],
     settings: SslSettings,
     screen: ScreenSettings,
     snapshot: Snapshot,

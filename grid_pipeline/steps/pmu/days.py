@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from grid_pipeline.lake.months import month_bounds
 from grid_pipeline.lake.schema import FLOAT, Rows, Table
 from grid_pipeline.lake.step import step
 from grid_pipeline.lake.stored import Part, WithMargin
@@ -14,13 +13,15 @@ from grid_pipeline.steps.days import day_columns, summarise_day
 from grid_pipeline.steps.series import DAY, HOUR, Series, days_between, read_series
 
 
-@step(Table(*day_columns(seconds=FLOAT)), "ingest", "pmu", preview="rms_deviation_hz")
+@step(
+    Table(*day_columns(seconds=FLOAT)), "ingest", "pmu", is_daily=True, preview="rms_deviation_hz"
+)
 def pmu_days(
     pmu_clean: list[WithMargin], band: BandSettings, grid: GridSettings, part: Part
 ) -> Iterator[Rows]:
     """One row for each day, on the median of the sites that have the grid's nominal frequency."""
-    own = [site for site in pmu_clean if site.stamp.notes["nominal_hz"] == round(band.nominal_hz)]
-    for day in days_between(*month_bounds(str(part.month))) if own else []:
+    own = [site for site in pmu_clean if site.recording.nominal_hz == round(band.nominal_hz)]
+    for day in days_between(*part.bounds) if own else []:
         if not any(len(site.read(["time"], day, day + DAY)) for site in own):
             continue
         traces = np.stack([read_series(s, day - HOUR, day + DAY + HOUR).frequency_hz for s in own])

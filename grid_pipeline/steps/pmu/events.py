@@ -1,20 +1,18 @@
 """The default screen's events with their measures, and the ones that several sites share."""
 
-from collections.abc import Iterator
-
 import numpy as np
 import pyarrow as pa
 
 from grid_pipeline.lake.schema import FLOAT, INT, SITE, TEXT, TIME, Column, Rows, Table
 from grid_pipeline.lake.step import step
-from grid_pipeline.lake.stored import WithMargin, read_all
-from grid_pipeline.settings.screen import GroupSettings
+from grid_pipeline.lake.stored import Part, WithMargin, read_all
+from grid_pipeline.settings.screen import GroupSettings, ScreenSettings
 from grid_pipeline.signals.event_measures import Measures, measure_event
+from grid_pipeline.signals.events import CONTEXT_S, find_events
 from grid_pipeline.signals.grouping import group_events
-from grid_pipeline.steps.pmu.screen import MARGIN, SCORE
-from grid_pipeline.steps.series import read_series
+from grid_pipeline.steps.series import read_part
 
-CONTEXT = np.timedelta64(1, "m")
+SCORE = "How many times over its limit the event's strongest filter went."
 SIZE = "The furthest move from the level just before the onset: negative for a fall."
 
 PMU_EVENTS = Table(
@@ -26,7 +24,6 @@ PMU_EVENTS = Table(
     Column("max_rocof_hz_per_s", FLOAT, "The size of the steepest slope over 0.5 s.", True),
     Column("oscillation_hz", FLOAT, "The strongest mode, if the event clearly rings.", True),
     Column("damping_ratio", FLOAT, "That mode's damping: negative if it grows.", True),
-    margin=MARGIN,
 )
 PMU_EVENT_GROUPS = Table(
     Column("start_time", TIME, "The earliest onset."),
@@ -38,30 +35,26 @@ PMU_EVENT_GROUPS = Table(
 )
 
 
-@step(PMU_EVENTS, "ingest", "pmu", is_per_site=True, preview="size_hz")
-def pmu_events(pmu_screen: WithMargin, pmu_clean: WithMargin) -> Iterator[Rows]:
+@step(PMU_EVENTS, "ingest", "pmu", is_daily=True, is_per_site=True, preview="size_hz")
+def pmu_events(pmu_clean: WithMargin, settings: ScreenSettings, part: Part) -> Rows:
     """One row for each disturbance at a site, with its size, steepest slope and ringing."""
-    flagged = pmu_screen.read(["event_start_time", "event_end_time", "event_score"]).drop_null()
-    starts, firsts = np.unique(flagged["event_start_time"].to_numpy(), return_index=True)
-    ends, scores = (flagged[name].to_numpy()[firsts] for name in ("event_end_time", "event_score"))
-    days = starts.astype("datetime64[D]")
-    for day in np.unique(days):
-        today = days == day
-        first, last = starts[today][0].astype("datetime64[s]"), ends[today].max()
-        series = read_series(pmu_clean, first - CONTEXT, last.astype("datetime64[s]") + CONTEXT)
-        measures = [
-            measure_event(series.frequency_hz, onset, stop, rate_hz=series.rate_hz)
-            for onset, stop in zip(*series.indices(np.stack([starts, ends])[:, today]), strict=True)
-        ]
-        yield {
-            "start_time": starts[today],
-            "end_time": ends[today],
-            "score": scores[today],
-            **dict(zip(Measures._fields, np.transpose(measures), strict=True)),
-        }
+    series = read_part(pmu_clean, np.timedelta64(CONTEXT_S, "s"))
+    events = find_events(series.frequency_hz, rate_hz=series.rate_hz, settings=settings)
+    today = slice(*np.searchsorted(series.times(events.onset), part.bounds))
+    onsets, stops, scores = events.onset[today], events.stop[today], events.score[today]
+    measures = [
+        measure_event(series.frequency_hz, onset, stop, rate_hz=series.rate_hz)
+        for onset, stop in zip(onsets, stops, strict=True)
+    ]
+    return {
+        "start_time": series.times(onsets),
+        "end_time": series.times(stops),
+        "score": scores,
+        **{name: [getattr(each, name) for each in measures] for name in Measures._fields},
+    }
 
 
-@step(PMU_EVENT_GROUPS, "ingest", "pmu", preview="site_count")
+@step(PMU_EVENT_GROUPS, "ingest", "pmu", is_daily=True, preview="site_count")
 def pmu_event_groups(pmu_events: list[WithMargin], settings: GroupSettings) -> Rows:
     """One row for each disturbance that two or more sites saw at once."""
     events = read_all(pmu_events).sort_by([("start_time", "ascending"), ("site", "ascending")])

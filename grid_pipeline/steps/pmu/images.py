@@ -7,11 +7,10 @@ import pyarrow as pa
 
 from grid_pipeline.arrays import Floats, Ints
 from grid_pipeline.constants import LABELS
-from grid_pipeline.lake.months import month_bounds
 from grid_pipeline.lake.schema import BOOL, SITE, TEXT, TIME, VECTOR, Column, Rows, Table, to_matrix
 from grid_pipeline.lake.step import step
 from grid_pipeline.lake.stored import Part, Stored, WithMargin
-from grid_pipeline.steps.series import DAY, HOUR, Series, read_series
+from grid_pipeline.steps.series import HOUR, Series, read_series
 
 MATCH_WITHIN = np.timedelta64(60, "s")
 IMAGE_COLUMNS = (
@@ -29,7 +28,7 @@ PMU_LABEL_IMAGES = Table(
 )
 
 
-@step(PMU_IMAGES, "ingest", "pmu", is_per_site=True)
+@step(PMU_IMAGES, "ingest", "pmu", is_daily=True, is_per_site=True)
 def pmu_images(pmu_events: WithMargin, pmu_clean: WithMargin, part: Part) -> Iterator[Rows]:
     """Each event as the default image, centred on its onset, and as the published one."""
     onsets = _onsets(pmu_events)
@@ -37,7 +36,7 @@ def pmu_images(pmu_events: WithMargin, pmu_clean: WithMargin, part: Part) -> Ite
         yield {"start_time": onsets[rows], **_images(series, onsets[rows], onsets)}
 
 
-@step(PMU_LABEL_IMAGES, "score", "pmu_learning", is_per_site=True)
+@step(PMU_LABEL_IMAGES, "score", "pmu_learning", is_daily=True, is_per_site=True)
 def pmu_label_images(
     pmu_labels: pa.Table, pmu_events: WithMargin, pmu_clean: WithMargin, part: Part
 ) -> Iterator[Rows]:
@@ -94,12 +93,8 @@ def _onsets(events: Stored) -> np.ndarray:
 
 
 def _days_of(times: np.ndarray, clean: Stored, part: Part) -> Iterator[tuple[Ints, Series]]:
-    """The month's `times` a day at a time, as their positions and the series around them."""
-    assert part.month is not None
-    start, stop = month_bounds(part.month)
-    days = times.astype("datetime64[D]")
-    for day in np.unique(days[(times >= start) & (times < stop)]):
-        rows = np.flatnonzero((times >= day) & (times < day + DAY))
+    """The positions of the day's `times` and the series around them, if it has any."""
+    if len(rows := np.arange(*np.searchsorted(times, part.bounds))):
         first, last = times[rows[[0, -1]]].astype("datetime64[h]")
         yield rows, read_series(clean, first - HOUR, last + 2 * HOUR)
 

@@ -3,14 +3,13 @@
 from typing import Annotated
 
 import numpy as np
-import pyarrow.parquet as pq
 
 from grid_pipeline.constants import LABELS
 from grid_pipeline.lake.files import Notes
 from grid_pipeline.lake.schema import TEXT, TIME, Column, Rows, Table
 from grid_pipeline.lake.step import Check, step
 from grid_pipeline.sources.feeds import LandedLabels
-from grid_pipeline.sources.parsed import Parsed
+from grid_pipeline.sources.reading.reader import Reader
 
 PMU_LABELS = Table(
     Column("site", TEXT, "The PMU site."),
@@ -24,19 +23,17 @@ AGREE = Check(
 )
 
 
-@step(PMU_LABELS, "train", "pmu_learning", checks=[AGREE])
-def pmu_labels(files: Annotated[list[Parsed], LandedLabels()], notes: Notes) -> Rows:
+@step(PMU_LABELS, "collate", "pmu_learning", checks=[AGREE])
+def pmu_labels(files: Annotated[list[Reader], LandedLabels("labels")], notes: Notes) -> Rows:
     """The labels from every landed labels file, checked, one for each site and time."""
     labels: dict[tuple[str, int], str] = {}
     notes["conflicting_labels"] = 0
-    for parsed in files:
-        with pq.ParquetFile(parsed.path) as file:
-            for group, (site, *_) in enumerate(parsed.notes["groups"]):
-                times, codes = (column.to_numpy() for column in file.read_row_group(group).columns)
-                for time, code in zip(times.view(np.int64).tolist(), codes, strict=True):
-                    label = LABELS[int(code)]
-                    notes["conflicting_labels"] += labels.get((site, time), label) != label
-                    labels[site, time] = label
+    for site, rows in (batch for reader in files for batch in reader.batches()):
+        for time, label in zip(rows["time"].tolist(), rows["label"], strict=True):
+            if label not in LABELS:
+                continue
+            notes["conflicting_labels"] += labels.get((site, time), label) != label
+            labels[site, time] = label
     keys = sorted(labels)
     notes |= {f"{label}_labels": list(labels.values()).count(label) for label in LABELS}
     return {

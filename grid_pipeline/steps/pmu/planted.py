@@ -27,7 +27,7 @@ def _calm_days(clean: list[Stored], since: Time | None) -> Iterator[tuple[Stored
     for site in thin(len(sites), CALM_DAYS):
         spans = []
         for stored in sites[site]:
-            first, last = (np.datetime64(stored.stamp.notes[key], "h") for key in ("first", "last"))
+            first, last = np.array([stored.recording.first, stored.recording.last], "datetime64[h]")
             first = first if since is None else max(first, since.astype("datetime64[s]"))
             last = last + HOUR if stored.until is None else min(last + HOUR, stored.until)
             if first < last:

@@ -57,7 +57,7 @@ def review_page(
         site, onset, guess, confidence = (column.to_numpy()[0] for column in event.columns)
         recording = clean[files[file].part]
         trace = read_trace(recording, onset, BEFORE_S, AFTER_S)
-        rate_hz = recording.stamp.notes["rate_hz"]
+        rate_hz = recording.recording.rate_hz
         views.append(event_view(site, onset, trace, rate_hz, guess, confidence))
 
     notes |= {
@@ -73,11 +73,10 @@ def review_page(
 
 def _is_current(classes: Stored, embeddings: Stored | None, model: Stored) -> bool:
     """Both come from this model and the same events, so their rows pair up and can be compared."""
-    inputs = classes.stamp.recipe.inputs
     return (
         embeddings is not None
-        and embeddings.stamp.recipe.inputs.items() <= inputs.items()
-        and inputs["satssl_model"] == model.stamp.digest
+        and embeddings.stamp.rows == classes.stamp.rows
+        and classes.stamp.recipe.inputs["satssl_model"] == model.stamp.digest
     )
 
 

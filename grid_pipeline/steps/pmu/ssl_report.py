@@ -99,8 +99,8 @@ def ssl_report(
         is_simulated=is_simulated,
         model=satssl_model.stamp.notes,
         when=dates(
-            min(stored.stamp.notes["first"] for stored in pmu_clean),
-            max(stored.stamp.notes["last"] for stored in pmu_clean),
+            min(str(stored.recording.first) for stored in pmu_clean),
+            max(str(stored.recording.last) for stored in pmu_clean),
         ),
         method=METHOD_NAMES[satssl_model.stamp.notes["method"]],
         counts=counts,

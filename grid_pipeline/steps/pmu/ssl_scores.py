@@ -1,10 +1,11 @@
 """The everyday comparison of methods on people's labels."""
 
 from itertools import product
+from typing import Annotated
 
 from grid_pipeline.arrays import Snapshot
 from grid_pipeline.lake.schema import Rows
-from grid_pipeline.lake.step import step
+from grid_pipeline.lake.step import EveryDay, step
 from grid_pipeline.lake.stored import Stored
 from grid_pipeline.settings.file import Settings
 from grid_pipeline.settings.ssl import ComparisonSettings, SslSettings
@@ -25,7 +26,7 @@ def comparison_runs(settings: Settings) -> list[Run]:
 
 @step(SCORES, "train", "pmu_learning", is_trained=True, runs=comparison_runs)
 def ssl_scores(
-    pmu_label_images: list[Stored],
+    pmu_label_images: Annotated[list[Stored], EveryDay()],
     satssl_model: Stored,
     settings: SslSettings,
     run: Run,

@@ -1,0 +1,162 @@
+"""Making Dagster's view agree with the lake, with no run and no build."""
+
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import dagster as dg
+from dagster._core.definitions import data_version as tags
+
+from grid_pipeline.lake.layout import Lake
+from grid_pipeline.lake.status import Outcome, months_of, outcome
+from grid_pipeline.lake.step import Step
+from grid_pipeline.orchestration import metadata
+from grid_pipeline.orchestration.resource import MONTHS, LakeResource, add_partitions
+from grid_pipeline.steps.graph import default_steps, graph, landed_months
+
+UP_TO_DATE = "up_to_date"
+Outcomes = dict[str | None, Outcome]
+
+
+def _latest(instance: dg.DagsterInstance, name: str) -> dg.EventLogRecord | None:
+    records = instance.get_asset_records([dg.AssetKey(name)])
+    return records[0].asset_entry.last_materialization_record if records else None
+
+
+def _tags(record: dg.EventLogRecord | None) -> dict[str, str]:
+    event = record.asset_materialization if record else None
+    return dict(event.tags or {}) if event else {}
+
+
+def _provenance(instance: dg.DagsterInstance, step: Step) -> dict[str, str]:
+    """What Dagster records of a step's code and inputs. Where that differs, it says "Unsynced"."""
+    found = {tags.CODE_VERSION_TAG: step.code}
+    for name in metadata.parents(step):
+        key, record = dg.AssetKey(name), _latest(instance, name)
+        version = _tags(record).get(tags.DATA_VERSION_TAG, tags.DEFAULT_DATA_VERSION.value)
+        pointer = str(record.storage_id) if record else tags.NULL_EVENT_POINTER
+        found[tags.get_input_event_pointer_tag(key)] = pointer
+        found[tags.get_input_data_version_tag(key)] = version
+    return found
+
+
+def materialisation(
+    instance: dg.DagsterInstance,
+    step: Step,
+    month: str | None,
+    found: Outcome,
+    *,
+    was_built: bool = False,
+) -> dg.AssetMaterialization:
+    """What a run of the step would report. Its checks are reported at once."""
+    add_partitions(instance, [month] if month else [])
+    for check in metadata.checks(step, found):
+        key = dg.AssetKey(step.name)
+        instance.report_runless_asset_event(dg.AssetCheckEvaluation(key, partition=month, **check))
+    return dg.AssetMaterialization(
+        step.name,
+        partition=month,
+        metadata=metadata.figures(step, found, was_built=was_built),
+        tags=_provenance(instance, step) | {tags.DATA_VERSION_TAG: metadata.data_version(found)},
+    )
+
+
+def _outcomes(lake: Lake, step: Step) -> Outcomes:
+    months: list[str | None] = [*months_of(lake, step)] if step.is_monthly else [None]
+    return {month: outcome(lake, step, month) for month in months}
+
+
+def _up_to_date(step: Step, outcomes: Outcomes) -> dict[str, Any] | None:
+    """The check's result, or None for an asset that has nothing."""
+    if not any(found.stored for found in outcomes.values()):
+        return None
+    due = [
+        f"{month or step.name} is {found.verdict.state}: {found.verdict.reason}"
+        for month, found in outcomes.items()
+        if found.verdict.is_due
+    ]
+    more = f", and {len(due) - 5} more months" if due[5:] else ""
+    words = "; ".join(due[:5]) + more or "Nothing is stale."
+    return {
+        "asset_key": dg.AssetKey(step.name),
+        "check_name": UP_TO_DATE,
+        "passed": not due,
+        "severity": dg.AssetCheckSeverity.WARN,
+        "description": words,
+        "metadata": {"state": dg.MetadataValue.text(words)},
+    }
+
+
+@dg.multi_asset_check(
+    specs=[
+        dg.AssetCheckSpec(UP_TO_DATE, asset=step.name, description="No part of it is stale.")
+        for step in default_steps()
+    ],
+    can_subset=True,
+)
+def up_to_date(context: dg.AssetCheckExecutionContext, lake: LakeResource) -> Iterator[Any]:
+    opened = Lake(lake.root)
+    for key in context.selected_asset_check_keys:
+        step = graph()[key.asset_key.path[0]]
+        if result := _up_to_date(step, _outcomes(opened, step)):
+            yield dg.AssetCheckResult(**result)
+
+
+def _shown(instance: dg.DagsterInstance, step: Step, months: list[str]) -> dict[str | None, str]:
+    """The data version that the UI shows for each month. It is empty where that is amiss."""
+    key, storage = dg.AssetKey(step.name), instance.event_log_storage
+    if not step.is_monthly:
+        record, planned = (
+            _latest(instance, step.name),
+            storage.get_latest_planned_materialization_info(key),
+        )
+        run = instance.get_run_by_id(planned.run_id) if planned else None
+        is_red = (
+            planned
+            and run
+            and run.is_failure
+            and planned.storage_id > (record.storage_id if record else 0)
+        )
+        if is_red or (record and not _provenance(instance, step).items() <= _tags(record).items()):
+            return {None: ""}
+        return {None: _tags(record).get(tags.DATA_VERSION_TAG, "")} if record else {}
+    kind, wanted = (
+        dg.DagsterEventType.ASSET_MATERIALIZATION,
+        [tags.DATA_VERSION_TAG, tags.CODE_VERSION_TAG],
+    )
+    shown: dict[str | None, str] = {
+        month: told.get(wanted[0], "") if told.get(wanted[1]) == step.code else ""
+        for month, told in storage.get_latest_tags_by_partition(key, kind, wanted).items()
+    }
+    statuses = instance.get_status_by_partition(key, months, MONTHS) or {}
+    return shown | {month: "" for month, s in statuses.items() if s and s.value == "FAILED"}
+
+
+def mirror(instance: dg.DagsterInstance, lake: Lake, seconds: float = 40) -> bool:
+    """Returns whether it finished in the time that a sensor has."""
+    deadline, months = time.monotonic() + seconds, landed_months(lake)
+    add_partitions(instance, months)
+    keys = [dg.AssetCheckKey(dg.AssetKey(step.name), UP_TO_DATE) for step in default_steps()]
+    checked = instance.event_log_storage.get_latest_asset_check_execution_by_key(keys)
+    for step, key in zip(default_steps(), keys, strict=True):
+        outcomes, shown = _outcomes(lake, step), _shown(instance, step, months)
+        held = {month: found for month, found in outcomes.items() if found.stored}
+        if shown.keys() - held.keys() and not any(f.verdict.is_due for f in outcomes.values()):
+            # Dagster cannot take back one month, so it is told all the others again.
+            instance.wipe_assets([key.asset_key])
+            shown, checked = {}, {k: record for k, record in checked.items() if k != key}
+        for month, found in held.items():
+            if not found.verdict.is_due and shown.get(month) != metadata.data_version(found):
+                instance.report_runless_asset_event(materialisation(instance, step, month, found))
+            if time.monotonic() > deadline:
+                return False
+        result, last = _up_to_date(step, outcomes), checked.get(key)
+        said = (
+            last
+            and last.event
+            and last.event.dagster_event
+            and last.event.dagster_event.event_specific_data
+        )
+        if result and result["description"] != getattr(said, "description", None):
+            instance.report_runless_asset_event(dg.AssetCheckEvaluation(**result))
+    return True
