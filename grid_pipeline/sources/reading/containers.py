@@ -49,6 +49,12 @@ def is_hidden(path: str) -> bool:
     return any(re.match(r"\.[^.]|~\$|__MACOSX$", part) for part in PurePath(path).parts)
 
 
+def comtrade_pair(path: Path) -> list[Path]:
+    """The .cfg and the .dat, if this is one of them and the other lies beside it."""
+    pair = [path.with_suffix(e.upper() if path.suffix.isupper() else e) for e in (".cfg", ".dat")]
+    return pair if path in pair and all(map(Path.is_file, pair)) else []
+
+
 @contextmanager
 def unpack(path: Path, limit: int, say: Callable[[str], None]) -> Iterator[list[Member]]:
     """A file's tables, as text or Parquet. Content tells its kind: NESO calls its ZIPs CSV."""
@@ -58,8 +64,7 @@ def unpack(path: Path, limit: int, say: Callable[[str], None]) -> Iterator[list[
         folder = cache(lambda: Path(stack.enter_context(TemporaryDirectory())))
         inside = _archived(file, stack, folder)
         if inside is None:
-            pair = [path.with_suffix(end) for end in (".cfg", ".dat", ".CFG", ".DAT")]
-            beside: Openers = {p.name: partial(p.open, "rb") for p in pair if p.is_file()}
+            beside: Openers = {part.name: partial(part.open, "rb") for part in comtrade_pair(path)}
             yield list(_tables(file, path.name, beside, folder))
             return
         found: list[Member] = []

@@ -18,8 +18,8 @@ from grid_pipeline.sources.reading.columns import Site
 SUFFIXES = r"(?i)(\.(csv|tsv|txt|dat|log|parquet|zip|gz|7z|xls.?|ods|cfg|cff))+$"
 DATE = r"(?:19|20)\d\d[-_. ]?\d\d?[-_. ]?\d\d(?:[-_.T: ]?\d\d){0,3}Z?|(?:19|20)\d\d[-_]\d\d?"
 GENERIC = (
-    r"(?i)(((data|export|recording|reading|download|log|pmu|csv|raw|frequency|freq|old|new)s?"
-    r"|(mon|tues?|wed(nes)?|thu(rs)?|fri|sat(ur)?|sun)(day)?|(sheet|part|day|week) ?\d+)[-_ ]*)+"
+    r"(?i)(((data|export|recording|reading|download|log|pmu|csv|raw|frequency|freq|old|new|note)s?"
+    r"|(mon|tues?|wed(nes)?|thu(rs)?|fri|sat(ur)?|sun)(day)?|(sheet|part|day|week|batch|v) ?\d+)[-_ ]*)+"
 )
 """Names of files and folders that say nothing of a site."""
 FACTORY_NAME = r"(?i)1|station_1|"
@@ -70,11 +70,14 @@ def sites_in_paths(paths: Sequence[str]) -> list[str]:
     stems = [_telling(PurePath(path).name) for path in paths]
     shared = set.intersection(*map(set, folders)) if paths else set()
     pairs = set(zip(folders, stems, strict=True))
-    stems_in, folders_of = Counter(f for f, _ in pairs), Counter(stem for _, stem in pairs)
+    stems_in, folders_of = (
+        Counter(f for f, stem in pairs if stem),
+        Counter(stem for _, stem in pairs),
+    )
 
     def site(folder: tuple[str, ...], stem: str) -> str:
         own = " ".join(name for name in folder if name not in shared)
-        if own and stems_in[folder] == 1:
+        if own and stems_in[folder] <= 1:
             return own
         if own and folders_of[stem] > 1:
             return f"{own} {stem}".strip()
