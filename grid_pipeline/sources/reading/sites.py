@@ -19,7 +19,8 @@ SUFFIXES = r"(?i)(\.(csv|tsv|txt|dat|log|parquet|zip|gz|7z|xls.?|ods|cfg|cff))+$
 DATE = r"(?:19|20)\d\d[-_. ]?\d\d?[-_. ]?\d\d(?:[-_.T: ]?\d\d){0,3}Z?|(?:19|20)\d\d[-_]\d\d?"
 GENERIC = (
     r"(?i)(((data|export|recording|reading|download|log|pmu|csv|raw|frequency|freq|old|new|note)s?"
-    r"|(mon|tues?|wed(nes)?|thu(rs)?|fri|sat(ur)?|sun)(day)?|(sheet|part|day|week|batch|v) ?\d+)[-_ ]*)+"
+    r"|(mon|tues?|wed(nes)?|thu(rs)?|fri|sat(ur)?|sun)(day)?"
+    r"|(sheet|part|day|week|batch|v) ?\d+)[-_ ]*)+"
 )
 """Names of files and folders that say nothing of a site."""
 FACTORY_NAME = r"(?i)1|station_1|"
