@@ -26,8 +26,9 @@ from grid_pipeline.learning.ssl.training import predict
 from grid_pipeline.settings.screen import ScreenSettings
 from grid_pipeline.settings.ssl import SslSettings
 from grid_pipeline.steps.graph import graph
+from grid_pipeline.steps.label_matching import nearest_onsets
 from grid_pipeline.steps.pmu.classifier import plant_examples
-from grid_pipeline.steps.pmu.images import images_of, match_labels
+from grid_pipeline.steps.pmu.images import images_of
 
 LABEL_COUNTS = (10, 25, 50, 100)
 
@@ -39,9 +40,9 @@ def read_events(pmu_images: list[Stored], truth: pd.DataFrame) -> tuple[Floats, 
     for site, planted in truth.groupby("site"):
         rows = np.flatnonzero(events["site"].to_numpy() == site)
         onsets = events["start_time"].to_numpy()[rows]
-        centres, chosen = match_labels(planted.time.to_numpy("datetime64[us]"), onsets)
+        centres = nearest_onsets(planted.time.to_numpy("datetime64[us]"), onsets)
         _, found, given = np.intersect1d(onsets, centres, return_indices=True)
-        classes[rows[found]] = planted.label.map(LABELS.index).to_numpy()[chosen[given]]
+        classes[rows[found]] = planted.label.map(LABELS.index).to_numpy()[given]
     return images_of(events), classes
 
 

@@ -108,6 +108,9 @@ class NesoCleanSettings(Section, name="neso_clean"):
     stuck_s: float = Field(
         60, ge=5, le=1800, description="A value held this long is stuck. Healthy runs reach 27 s."
     )
+    spike_hz: float = Field(
+        0.2, ge=0.01, le=10, description="A lone sample this far from its neighbours is a spike."
+    )
 
 
 class PmuCleanSettings(Section, name="pmu_clean"):
@@ -115,6 +118,12 @@ class PmuCleanSettings(Section, name="pmu_clean"):
 
     max_gap_s: float = Field(1, ge=0, le=10, description="The longest gap that is interpolated.")
     stuck_s: float = Field(30, ge=1, le=600, description="A value held this long is stuck.")
+    unusable_status: int = Field(
+        0xF000,
+        ge=0,
+        le=0xFFFF,
+        description="The status bits that flag a frame. 0xC000 keeps those with a doubtful clock.",
+    )
 
 
 class WindowSettings(Section, name="windows"):

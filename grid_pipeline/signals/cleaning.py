@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from grid_pipeline.arrays import Floats, Ints
+from grid_pipeline.arrays import Bools, Floats, Ints
 from grid_pipeline.constants import DEAD_BUS_HZ, SECOND
 from grid_pipeline.signals import dead_bus, faults
 from grid_pipeline.signals.faults import RANGE_HZ, SLOWEST_STEP_S
 from grid_pipeline.signals.resampling import resample, slots_of
-from grid_pipeline.signals.runs import run_indices, runs_of
+from grid_pipeline.signals.runs import find_runs, run_indices, runs_of
 
 QUALITIES = (
     *("measured", "interpolated"),
@@ -96,6 +96,16 @@ def clean(
     is_short = (stops - starts <= round(max_gap_s * rate_hz)) & (starts > 0) & (stops < length)
     _interpolate(grid, quality, starts[is_short], stops[is_short])
     return Cleaned(first * step_us, grid, quality)
+
+
+def sampled_slowly(is_interpolated: Bools) -> Bools:
+    """The seconds of a 1 Hz grid that lie where lone samples, five or more, have lines between."""
+    starts, stops = find_runs(is_interpolated, join_within=1)
+    is_slow = np.zeros(len(is_interpolated), bool)
+    for start, stop in zip(starts, stops, strict=True):
+        if np.count_nonzero(~is_interpolated[start:stop]) >= 3:
+            is_slow[max(0, start - 1) : stop + 1] = True
+    return is_slow
 
 
 def typical_step_us(times_us: Ints) -> int:

@@ -28,15 +28,20 @@ def find_excursions(
     band_hz: tuple[float, float] = (49.8, 50.2),
     statutory_hz: tuple[float, float] = (49.5, 50.5),
     join_within_s: int = 30,
+    is_slow: Bools | None = None,
 ) -> dict[str, np.ndarray]:
-    """One entry for each episode, in order. `start`, `stop` and `extreme_at` are indices."""
+    """One entry for each episode, in order. `start`, `stop` and `extreme_at` are indices.
+
+    No rate of change is taken from seconds that are marked in `is_slow`.
+    """
+    each_second_hz = frequency_hz if is_slow is None else np.where(is_slow, np.nan, frequency_hz)
     episodes = []
     for sign, limits in ((-1, (band_hz[0], np.inf)), (1, (-np.inf, band_hz[1]))):
         outside = is_outside(frequency_hz, *limits)
         for start, stop in zip(*find_runs(outside, join_within=join_within_s), strict=True):
             values, is_beyond = frequency_hz[start:stop], outside[start:stop]
             extreme_at = start + np.nanargmax(sign * values)
-            steps = np.abs(np.diff(frequency_hz[max(0, start - LEAD_IN_S) : stop + 1]))
+            steps = np.abs(np.diff(each_second_hz[max(0, start - LEAD_IN_S) : stop + 1]))
             episodes.append(
                 (
                     start,

@@ -40,7 +40,7 @@ def _find_cliffs(frequency_hz: Floats, min_size_hz: float) -> Ints:
     """
     move_hz = frequency_hz[_SUDDEN_S:] - frequency_hz[:-_SUDDEN_S]
     is_cliff = np.zeros(len(frequency_hz), bool)
-    for onset in 1 + np.flatnonzero(np.abs(move_hz) >= min_size_hz):
+    for onset in (1 + np.flatnonzero(np.abs(move_hz) >= min_size_hz)).tolist():
         if _is_trip(frequency_hz, onset, min_size_hz):
             before_hz = window_mean(frequency_hz, onset - BEFORE_S, onset)
             settled_hz = window_mean(frequency_hz, onset + SETTLED_S[0], onset + SETTLED_S[1])

@@ -48,6 +48,11 @@ CLEAN_CHECKS = (
     Check(
         "stuck_share", "At most 0.1% of the samples are stuck.", lambda n: n["stuck_share"] <= 0.001
     ),
+    Check(
+        "flagged_share",
+        "At most 1% of the samples are flagged by their status word or publisher.",
+        lambda notes: notes["flagged_share"] <= 0.01,
+    ),
 )
 
 
@@ -60,6 +65,7 @@ def clean_figures(stamp: Stamp) -> Notes:
     return {
         "valued_share": recording.days * DAY / span_us,
         "stuck_share": notes["stuck_samples"] / max(1, stamp.rows),
+        "flagged_share": notes["flagged_samples"] / max(1, stamp.rows),
     }
 
 
@@ -84,7 +90,7 @@ def clean_rows(
         if start < stop:
             quality, values = cleaned.quality[start:stop], cleaned.frequency_hz[start:stop]
             times = np.arange(cleaned.start_us + start * step, cleaned.start_us + stop * step, step)
-            counts += np.bincount(quality, minlength=len(QUALITIES))
+            counts += [np.count_nonzero(quality == code) for code in range(len(QUALITIES))]
             low, high = np.fmin.reduce(values, initial=low), np.fmax.reduce(values, initial=high)
             ends += [int(times[0]), int(times[-1])]
             yield {

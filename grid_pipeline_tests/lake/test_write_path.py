@@ -17,7 +17,6 @@ from grid_pipeline.lake.plan import Verdict
 from grid_pipeline.lake.schema import FLOAT, Column, Table
 from grid_pipeline_tests.support import read, written
 
-
 stamp = Stamp(Recipe())
 
 

@@ -1,6 +1,3 @@
-import pytest
-
-from grid_pipeline.errors import GridError
 from grid_pipeline.lake.layout import Lake
 from grid_pipeline.sources.adding import withdraw
 from grid_pipeline.sources.landing import still_arriving

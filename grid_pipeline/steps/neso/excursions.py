@@ -8,7 +8,9 @@ from grid_pipeline.lake.schema import BOOL, FLOAT, INT, TEXT, TIME, VECTOR, Colu
 from grid_pipeline.lake.step import Check, step
 from grid_pipeline.lake.stored import Part, WithMargin
 from grid_pipeline.settings.grid import BandSettings, ExcursionSettings, WindowSettings
+from grid_pipeline.signals.cleaning import sampled_slowly
 from grid_pipeline.signals.excursions import find_excursions, is_outside, sliding_windows
+from grid_pipeline.steps.neso.sample import each_second_only, is_interpolated
 from grid_pipeline.steps.series import read_part
 
 NESO_WINDOWS = Table(
@@ -28,7 +30,8 @@ NESO_EVENTS = Table(
     Column(
         "max_rocof_hz_per_s",
         FLOAT,
-        "The size of the largest one-second step, from 30 s before the episode to its end.",
+        "The size of the largest one-second step, from 30 s before the episode to its end. "
+        "Null in a series slower than 1 Hz.",
         is_nullable=True,
     ),
 )
@@ -55,12 +58,13 @@ def window_figures(stamp: Stamp) -> Notes:
 def neso_windows(
     neso_clean: WithMargin, band: BandSettings, settings: WindowSettings, part: Part, notes: Notes
 ) -> Rows:
-    """Minute windows, labelled by whether frequency left the operational band."""
+    """Minute windows, labelled by whether frequency left the operational band. They need 1 Hz."""
     series = read_part(neso_clean)
+    frequency_hz = each_second_only(neso_clean, series)
     # Windows are counted from 1970, so that every day agrees on where they start.
     skip = -series.start.astype("datetime64[s]").astype(int) % settings.stride_s
     windows = sliding_windows(
-        series.frequency_hz[skip:], length=settings.length_s, stride=settings.stride_s
+        frequency_hz[skip:], length=settings.length_s, stride=settings.stride_s
     )
     starts = series.times(skip + settings.stride_s * np.arange(len(windows)))
     nulls = np.isnan(windows).sum(axis=1)
@@ -89,6 +93,7 @@ def neso_events(neso_clean: WithMargin, band: BandSettings, settings: ExcursionS
         band_hz=(band.low_hz, band.high_hz),
         statutory_hz=(band.statutory_low_hz, band.statutory_high_hz),
         join_within_s=settings.join_within_s,
+        is_slow=sampled_slowly(is_interpolated(neso_clean, series)),
     )
     return {
         "start_time": series.times(episodes.pop("start")),

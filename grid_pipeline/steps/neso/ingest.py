@@ -6,14 +6,15 @@ from typing import Annotated
 
 import numpy as np
 
+from grid_pipeline.constants import SECOND
 from grid_pipeline.errors import GridError
-from grid_pipeline.lake.files import Notes
+from grid_pipeline.lake.files import Notes, Stamp
 from grid_pipeline.lake.parts import Part, Recording
 from grid_pipeline.lake.schema import Rows, Table
 from grid_pipeline.lake.step import step
 from grid_pipeline.lake.stored import WithMargin
 from grid_pipeline.settings.grid import BandSettings, NesoCleanSettings
-from grid_pipeline.signals.cleaning import RANGE_HZ, clean
+from grid_pipeline.signals.cleaning import INTERPOLATED, MEASURED, RANGE_HZ, clean, sampled_slowly
 from grid_pipeline.sources.feeds import DayRows, LandedRows, MonthSpan
 from grid_pipeline.steps.cleaning import (
     CLEAN_CHECKS,
@@ -28,6 +29,10 @@ from grid_pipeline.steps.cleaning import (
 LANDED = LandedRows("neso", has_monthly_files=True)
 
 
+def slow_figures(stamp: Stamp) -> Notes:
+    return clean_figures(stamp) | {"sample_step_s": stamp.notes.get("highest_step_s", 1)}
+
+
 @step(Table(*RAW_COLUMNS), "ingest", "neso", is_daily=True, checks=RAW_CHECKS)
 def neso_raw(rows: Annotated[DayRows, LANDED], notes: Notes, recording: Recording) -> Rows | Path:
     """The rows of every landed NESO file, in UTC and in order, one for each time."""
@@ -40,7 +45,7 @@ def neso_raw(rows: Annotated[DayRows, LANDED], notes: Notes, recording: Recordin
     "neso",
     is_daily=True,
     checks=CLEAN_CHECKS,
-    figures=clean_figures,
+    figures=slow_figures,
     preview="frequency_hz",
 )
 def neso_clean(
@@ -65,6 +70,12 @@ def neso_clean(
         nominal_hz=band.nominal_hz,
         max_gap_s=settings.max_gap_s,
         stuck_s=settings.stuck_s,
+        spike_hz=settings.spike_hz,
         span_us=np.array(span_us),
     )
+    first, stop = ((np.array(part.bounds).view(np.int64) - cleaned.start_us) // SECOND).clip(0)
+    quality = cleaned.quality[first:stop]
+    samples = np.flatnonzero(sampled_slowly(quality == INTERPOLATED) & (quality == MEASURED))
+    if len(samples) > np.count_nonzero(quality == MEASURED) / 100:
+        notes["highest_step_s"] = float(np.median(np.diff(samples)))
     return clean_rows([cleaned], part, recording, notes)

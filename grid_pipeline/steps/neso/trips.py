@@ -2,17 +2,19 @@
 
 import numpy as np
 
+from grid_pipeline.lake.files import Notes
 from grid_pipeline.lake.schema import BOOL, FLOAT, TEXT, TIME, Column, Rows, Table
-from grid_pipeline.lake.step import step
+from grid_pipeline.lake.step import Check, step
 from grid_pipeline.lake.stored import WithMargin
-from grid_pipeline.settings.grid import BandSettings
+from grid_pipeline.settings.grid import BandSettings, GridSettings
 from grid_pipeline.settings.screen import TripSettings
 from grid_pipeline.signals.event_measures import event_size, level_before, steepest_rocof
 from grid_pipeline.signals.excursions import is_outside
 from grid_pipeline.signals.trips import find_trips
+from grid_pipeline.steps.neso.sample import each_second_only
 from grid_pipeline.steps.series import read_part
 
-HALF_HOUR_S, SCHEDULED_WITHIN_S = 1800, 10
+SCHEDULED_WITHIN_S = 10
 
 NESO_TRIPS = Table(
     Column("start_time", TIME, "The onset."),
@@ -25,23 +27,37 @@ NESO_TRIPS = Table(
     Column(
         "is_on_half_hour",
         BOOL,
-        f"It began within {SCHEDULED_WITHIN_S} s of a half hour, so it is probably a scheduled "
-        "change and not a fault.",
+        f"It began within {SCHEDULED_WITHIN_S} s of the start of a market period, which in Great "
+        "Britain is a half hour. So it may be a scheduled change and not a fault.",
     ),
+)
+EACH_SECOND = Check(
+    "sampled_each_second",
+    "Trips need a sample each second, and none is looked for where the series is slower.",
+    lambda notes: notes["slow_seconds"] <= notes["searched_seconds"] / 100,
 )
 
 
-@step(NESO_TRIPS, "ingest", "neso", is_daily=True, preview="size_hz")
-def neso_trips(neso_clean: WithMargin, band: BandSettings, settings: TripSettings) -> Rows:
+@step(NESO_TRIPS, "ingest", "neso", is_daily=True, checks=[EACH_SECOND], preview="size_hz")
+def neso_trips(
+    neso_clean: WithMargin,
+    band: BandSettings,
+    settings: TripSettings,
+    grid: GridSettings,
+    notes: Notes,
+) -> Rows:
     """One row for each sudden and lasting rise or fall. Slow drifts and spikes are left out."""
     series = read_part(neso_clean)
-    frequency_hz = series.frequency_hz
+    frequency_hz = each_second_only(neso_clean, series)
+    own = slice(*series.indices(np.array(neso_clean.part.bounds)).clip(0))
+    valued, searched = (np.isfinite(hz[own]).sum() for hz in (series.frequency_hz, frequency_hz))
+    notes |= {"searched_seconds": searched, "slow_seconds": valued - searched}
     onsets, stops, _ = find_trips(frequency_hz, settings=settings)
     spans = list(zip(onsets, stops, strict=True))
     size_hz = np.array([event_size(frequency_hz, *span, rate_hz=1) for span in spans])
     extreme_hz = size_hz + [level_before(frequency_hz, onset, rate_hz=1) for onset in onsets]
     rocof = [steepest_rocof(frequency_hz, *span, rate_hz=1) for span in spans]
-    past_s = series.times(onsets).astype("datetime64[s]").astype(np.int64) % HALF_HOUR_S
+    past_s = series.times(onsets).astype("datetime64[s]").astype(np.int64) % grid.market_period_s
     return {
         "start_time": series.times(onsets),
         "end_time": series.times(stops),
@@ -50,5 +66,5 @@ def neso_trips(neso_clean: WithMargin, band: BandSettings, settings: TripSetting
         "extreme_hz": extreme_hz.round(6),
         "max_rocof_hz_per_s": np.round(rocof, 6),
         "leaves_band": is_outside(extreme_hz.round(6), band.low_hz, band.high_hz),
-        "is_on_half_hour": np.minimum(past_s, HALF_HOUR_S - past_s) <= SCHEDULED_WITHIN_S,
+        "is_on_half_hour": np.minimum(past_s, grid.market_period_s - past_s) <= SCHEDULED_WITHIN_S,
     }

@@ -4,15 +4,16 @@ from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from grid_pipeline.arrays import Floats, Ints
 from grid_pipeline.constants import LABELS
 from grid_pipeline.lake.schema import BOOL, SITE, TEXT, TIME, VECTOR, Column, Rows, Table, to_matrix
 from grid_pipeline.lake.step import step
 from grid_pipeline.lake.stored import Part, Stored, WithMargin
+from grid_pipeline.steps.label_matching import labels_for
 from grid_pipeline.steps.series import HOUR, Series, read_series
 
-MATCH_WITHIN = np.timedelta64(60, "s")
 IMAGE_COLUMNS = (
     Column("image", VECTOR, "The default image: 16 channels by 32 columns, from −6 s to 30 s."),
     Column("published_image", VECTOR, "The spectrogram of its 900 s block: 32 frequencies by 32."),
@@ -21,7 +22,7 @@ PMU_IMAGES = Table(SITE, Column("start_time", TIME, "The event's onset."), *IMAG
 PMU_LABEL_IMAGES = Table(
     SITE,
     Column("start_time", TIME, "The onset of the labelled event, or else the label's own time."),
-    Column("label", TEXT, "The person's label. Of two for one event, the nearer in time."),
+    Column("label", TEXT, "The person's label. Of two for one event, the later given."),
     Column("is_event", BOOL, "The screen found an event within 60 s of the label."),
     *IMAGE_COLUMNS,
     Column("screen_statistics", VECTOR, "What the feature trees see: the screen's log responses."),
@@ -44,36 +45,24 @@ def pmu_label_images(
     from grid_pipeline.signals.images import excerpts, screen_statistics
 
     onsets = _onsets(pmu_events)
-    labels = pmu_labels.filter(pmu_labels["site"].to_numpy() == part.site)
-    centres, chosen = match_labels(labels["time"].to_numpy(), onsets)
+    start, stop = part.bounds
+    times = pmu_labels["time"].to_numpy()
+    labels = pmu_labels.filter((times >= start - HOUR) & (times < stop + HOUR))
+    labels = labels_for(labels.filter(pc.equal(labels["site"], part.site)), onsets)
+    labels = labels.filter(labels["label"].is_valid())
+    centres = labels["start_time"].to_numpy()
     for rows, series in _days_of(centres, pmu_clean, part):
         soon_after = excerpts(series.frequency_hz, series.indices(centres[rows]), series.rate_hz)
         kept = rows[np.isfinite(soon_after).any(axis=1)]
         yield {
             "start_time": centres[kept],
-            "label": labels["label"].take(chosen[kept]),
+            "label": labels["label"].take(kept),
             "is_event": np.isin(centres[kept], onsets),
             **_images(series, centres[kept], onsets),
             "screen_statistics": screen_statistics(
                 series.frequency_hz, series.indices(centres[kept])
             ),
         }
-
-
-def match_labels(times: np.ndarray, onsets: np.ndarray) -> tuple[np.ndarray, Ints]:
-    """The distinct centres, in order, and which label each takes. `onsets` are in order.
-
-    A label moves to the nearest onset within 60 s, so that its exact time tells a model nothing.
-    """
-    nearest = times
-    if len(onsets):
-        midpoints = onsets[:-1] + np.diff(onsets) // 2
-        nearest = onsets[np.searchsorted(midpoints, times)]
-    distances = np.abs(nearest - times)
-    centres = np.where(distances <= MATCH_WITHIN, nearest, times)
-    nearest_first = np.argsort(distances, kind="stable")
-    distinct, firsts = np.unique(centres[nearest_first], return_index=True)
-    return distinct, nearest_first[firsts]
 
 
 def images_of(rows: pa.Table, column: str = "image") -> Floats:

@@ -27,7 +27,7 @@ from grid_pipeline.steps.cleaning import (
 )
 
 SILENCE = 11 * MINUTE
-"""Longer than any stuck run need be to count. A longer silence than this gets no rows."""
+"""A longer silence than this gets no rows."""
 CHANNELS = {
     "angle": "Voltage angle, in the file's unit.",
     "current": "Current magnitude, in the file's unit.",
@@ -74,6 +74,7 @@ def pmu_clean(
             nominal_hz=recording.nominal_hz or 50,
             max_gap_s=settings.max_gap_s,
             stuck_s=settings.stuck_s,
+            unusable_status=settings.unusable_status,
         )
         for start, stop in pairwise([0, *silences, None])
     )

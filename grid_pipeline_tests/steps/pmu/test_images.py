@@ -1,24 +1,7 @@
 import numpy as np
 import pandas as pd
 
-from grid_pipeline.steps.pmu.images import match_labels
 from grid_pipeline_tests.support import add, make, read, write_series
-
-START = np.datetime64("2025-01-01", "us")
-
-
-def at(*seconds):
-    return START + np.array(seconds, "timedelta64[s]")
-
-
-def test_a_label_moves_to_the_nearest_onset_within_a_minute_and_the_nearer_of_two_wins():
-    centres, chosen = match_labels(at(40, 95, 161, 1030, 1010), at(100, 1000, 1050))
-    assert centres.tolist() == at(100, 161, 1000, 1050).tolist()
-    assert chosen.tolist() == [1, 2, 4, 3]
-
-
-def test_with_no_events_labels_keep_their_times():
-    assert match_labels(at(5, 9), at())[0].tolist() == at(5, 9).tolist()
 
 
 def test_a_label_just_after_a_months_end_has_the_image_of_its_event_before_it(lake, tmp_path):
