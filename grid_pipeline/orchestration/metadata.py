@@ -8,6 +8,7 @@ import dagster as dg
 import numpy as np
 
 from grid_pipeline.lake.layout import digest_of
+from grid_pipeline.lake.links import report_url
 from grid_pipeline.lake.schema import CATEGORY
 from grid_pipeline.lake.status import Outcome
 from grid_pipeline.lake.step import Step
@@ -89,7 +90,7 @@ def figures(step: Step, found: Outcome, *, was_built: bool = False) -> dict[str,
         metadata["dagster/row_count"] = sum(stored.stamp.rows for stored in held)
     metadata["path"] = dg.MetadataValue.path(first.files[0].path.parent if held[1:] else first.path)
     if step.output == "page":
-        metadata["paste into a browser"] = first.path.as_uri()
+        metadata["open in the explorer"] = dg.MetadataValue.url(report_url(first.path))
     if step.preview and (plot := _preview(step, first)):
         metadata["plot"] = dg.MetadataValue.md(f"![{step.preview}]({plot})")
     notes = {"parts": {str(s.part): s.stamp.notes for s in held}} if held[1:] else first.stamp.notes
