@@ -66,15 +66,16 @@ def test_the_search_goes_as_high_as_the_sampling_allows(rate_hz, hz):
     assert [wave.frequency_hz for wave in find_lasting(channels)] == pytest.approx([hz], abs=0.001)
 
 
+@pytest.mark.parametrize("start", [0, 1800])
 @pytest.mark.parametrize("reached_hz", [0.003, 0.01, 0.1])
-def test_slow_growth_is_found_long_before_it_is_large(reached_hz):
+def test_slow_growth_is_found_long_before_it_is_large(reached_hz, start):
     rate = np.log(0.1 / 0.0002) / 3600
-    time, values = ambient(1800 + int(np.log(reached_hz / 0.0002) / rate))
-    (wave,) = lasting(values + tone(0.7, 0.0002, 1800)(time) * np.exp(rate * (time - 1800)))
+    time, values = ambient(start + int(np.log(reached_hz / 0.0002) / rate))
+    (wave,) = lasting(values + tone(0.7, 0.0002, start)(time) * np.exp(rate * (time - start)))
     assert wave.kind == "growing"
     assert wave.damping_ratio == pytest.approx(-rate / (2 * np.pi * 0.7), rel=0.15)
     assert wave.amplitude_hz == pytest.approx(reached_hz, rel=0.15)
-    assert wave.start_s == pytest.approx(1800, abs=240)
+    assert wave.start_s == pytest.approx(start, abs=240)
 
 
 def test_a_three_minute_recording_is_enough():
@@ -83,6 +84,22 @@ def test_a_three_minute_recording_is_enough():
     (wave,) = lasting(values + swell * np.sin(2 * np.pi * 0.27 * time), rate_hz=30)
     assert wave.kind != "ringdown"
     assert wave.frequency_hz == pytest.approx(0.27, abs=0.003)
+
+
+@pytest.mark.parametrize("hz", [0.27, 1.13])
+def test_a_clip_of_an_uneven_oscillation_is_one_row_over_a_dozen_sites(hz):
+    rng, time = np.random.default_rng(2), np.arange(1800) / 10
+    swell = np.interp(time, [35, 60, 85, 100, 125, 160], [0, 8, 10, 5, 9, 1]) / 1000
+    wander = np.interp(time, np.arange(0, 210, 30), rng.normal(1, 0.015, 7))
+    phase = 2 * np.pi * np.cumsum(hz * wander) / 10
+    clips = [
+        np.round(ambient(180, seed=seed)[1] + rng.uniform(0.3, 1) * swell * np.sin(phase + seed), 3)
+        for seed in range(12)
+    ]
+    (wave,) = lasting(*np.pad(clips, ((0, 0), (9000, 9000)), constant_values=np.nan))
+    assert wave.kind != "ringdown"
+    assert wave.frequency_hz == pytest.approx(hz, rel=0.02)
+    assert (wave.start_s, wave.stop_s) == pytest.approx((935, 1060), abs=25)
 
 
 def test_a_wandering_beating_oscillation_is_one():

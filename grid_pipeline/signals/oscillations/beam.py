@@ -13,6 +13,7 @@ _CONTEXT_S = 1800
 _NOISE_CONTEXT_S = 900
 _NEIGHBOURS = np.r_[-6:-1, 2:7]
 _LONGEST_S = 240
+_WIDE_S, _STRONG = 30, 100
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ def form_beam(channels: Sequence[Channel], track: np.ndarray) -> Beam:
     """The sum of sites that keeps the track's oscillation and has the least ambient in it."""
     reach = track["window_s"].max() / 2
     begin, end = track["time_s"][0] - reach, track["time_s"][-1] + reach
-    context_s = int(np.clip(3 * (end - begin), _NOISE_CONTEXT_S, _CONTEXT_S))
+    context_s = int(np.clip(5 * (end - begin), _NOISE_CONTEXT_S, _CONTEXT_S))
     span = slice(max(0, int(begin) - context_s), int(end) + context_s)
     seconds = np.arange(len(channels[0].coverage))[span]
     frequency_hz = float(np.average(track["frequency_hz"], weights=track["amplitude_hz"] ** 2))
@@ -62,13 +63,18 @@ def form_beam(channels: Sequence[Channel], track: np.ndarray) -> Beam:
 
     inside = slice(*np.searchsorted(seconds, [begin, end]))
     near = slice(max(0, inside.start - _NOISE_CONTEXT_S), inside.stop + _NOISE_CONTEXT_S)
-    # As near the line as its length allows, since a mode's hump is highest there.
-    window_s = 2 * int(np.clip((end - begin) / 6, 30, 120))
-    line = _segments(phasors[:, inside], window_s, np.array([0]))
-    around = _segments(phasors[:, near], window_s, _NEIGHBOURS)
-    around = _without_transients(around)
-    around /= np.sqrt(np.maximum(coverage[:, near].mean(axis=1, keepdims=True), 1e-3))
-    strength = np.mean(np.abs(line) ** 2, axis=1) / (np.mean(np.abs(around) ** 2, axis=1) + 1e-30)
+    # Noise is measured as near the line as its length allows, where a mode's hump is highest.
+    # A strong line's own wandering would count as noise there, so the wide window comes first.
+    for window_s in (_WIDE_S, 2 * int(np.clip((end - begin) / 6, 30, 120))):
+        line = _segments(phasors[:, inside], window_s, np.array([0]))
+        around = _without_transients(_segments(phasors[:, near], window_s, _NEIGHBOURS))
+        line /= np.sqrt(coverage[:, inside].mean(axis=1, keepdims=True) + 1e-3)
+        around /= np.sqrt(coverage[:, near].mean(axis=1, keepdims=True) + 1e-3)
+        strength = np.mean(np.abs(line) ** 2, axis=1) / (
+            np.mean(np.abs(around) ** 2, axis=1) + 1e-30
+        )
+        if strength.max() > _STRONG:
+            break
     best = np.argsort(-strength)[:MOST_SITES]
     best = best[strength[best] > 0]
     phasors, coverage, line, around = phasors[best], coverage[best], line[best], around[best]

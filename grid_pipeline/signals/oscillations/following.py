@@ -58,6 +58,22 @@ def follow_modes(windows: Ints, frequency_hz: Floats, shapes: Phasors) -> Ints:
         known_shapes = np.vstack([known_shapes, shapes[rows[is_new]]])
         known_hz[chosen] += (1 - _MEMORY) * (frequency_hz[rows] - known_hz[chosen])
         known_shapes[chosen], numbers[rows] = shapes[rows], chosen
+    return _without_doubles(numbers, windows, frequency_hz)
+
+
+def _without_doubles(numbers: Ints, windows: Ints, frequency_hz: Floats) -> Ints:
+    """One stray shape can split a mode in two, of one frequency and never seen together."""
+    kept: dict[int, tuple[float, set[int]]] = {}
+    for number, _ in Counter(numbers.tolist()).most_common():
+        is_own = numbers == number
+        hz, seen = float(np.median(frequency_hz[is_own])), set(windows[is_own].tolist())
+        for other, (other_hz, other_seen) in kept.items():
+            if abs(hz / other_hz - 1) < 0.015 and seen.isdisjoint(other_seen):
+                numbers[is_own] = other
+                other_seen |= seen
+                break
+        else:
+            kept[number] = hz, seen
     return numbers
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from grid_pipeline.arrays import Floats
-from grid_pipeline.signals.oscillations.beam import form_beam
+from grid_pipeline.signals.oscillations.beam import Beam, form_beam
 from grid_pipeline.signals.oscillations.channels import Channel
 from grid_pipeline.signals.oscillations.extent import Span, best_tone, find_span
 from grid_pipeline.signals.oscillations.lines import SAME_HZ, find_lines, tracks
@@ -14,7 +14,8 @@ from grid_pipeline.signals.oscillations.waves import UNDAMPED, Wave, refined
 _SHORTEST_S, _FEWEST_CYCLES = 20, 6
 # The lightest damping of a mode whose ambient swings must not pass for an oscillation.
 _LIGHT_DAMPING = 0.01
-_ALARMING_HZ = 0.02
+_CLIP_S = 480
+_IN_A_RECORDING, _IN_A_CLIP = (_LIGHT_DAMPING, 20, 0.02), (0.04, 8, 0.007)
 
 
 def find_lasting(channels: Sequence[Channel], known: Sequence[Wave] = ()) -> list[Wave]:
@@ -61,7 +62,7 @@ def _is_like(line: np.void, ambient: list[np.void]) -> bool:
 def _is_ambient(span: Span) -> bool:
     """Whether a lightly damped mode, driven by the loads, could have made this by chance.
 
-    It could not if the swing is far above that at other times, or too steady for too long, or
+    It could not if the swing is far above that at other times, steady or rising for too long, or
     too sharp a line for the flanks that such a mode would have.
     """
     beam, length = span.beam, np.count_nonzero(~np.isnan(span.amplitude))
@@ -75,13 +76,23 @@ def _is_ambient(span: Span) -> bool:
         return False
     if length * decay_per_s > 10 and _sharpness(span) > chance + 20:
         return False
+    # A mode's swing forgets itself many times over in this long, so it cannot keep rising.
+    if length * decay_per_s > 15 and _growth(span.amplitude, beam.noise) * length > 1:
+        return False
     low, high = np.nanquantile(span.amplitude, [0.1, 0.9])
     if length * decay_per_s > 30 and low > 0.6 * high and power * length > 5 * chance * beam.noise:
         return False
-    # The variance of such a mode whose flanks are the noise that was measured.
+    # A clip of a few minutes cannot show what is usual, and is seldom cut for its ambient.
+    is_clip = beam.weights.sum() < _CLIP_S
+    return high**2 < _least_power(beam, *(_IN_A_CLIP if is_clip else _IN_A_RECORDING))
+
+
+def _least_power(beam: Beam, damping_ratio: float, times: float, alarming_hz: float) -> float:
+    """So many times the variance of a mode whose flanks are the noise that was measured."""
+    decay_per_s = damping_ratio * 2 * np.pi * beam.frequency_hz
     offset = 2 * np.pi * beam.noise_offset_hz
-    possible = beam.noise * (offset**2 + decay_per_s**2) / (2 * decay_per_s)
-    return power < min(15 * possible, _ALARMING_HZ**2)
+    variance = beam.noise * (offset**2 + decay_per_s**2) / (2 * decay_per_s)
+    return min(times * variance, alarming_hz**2)
 
 
 def _usual_power(span: Span) -> float:
@@ -145,7 +156,8 @@ def _decay(span: Span) -> float:
     decays = np.exp(-np.outer(rates, time))
     fits = (decays @ amplitude[time]) ** 2 / np.square(decays).sum(axis=1)
     level_fit = np.max(np.cumsum(amplitude[time]) ** 2 / np.arange(1, len(time) + 1))
-    return float(rates[fits.argmax()]) if fits.max() > level_fit else 0.0
+    total = amplitude[time] @ amplitude[time]
+    return float(rates[fits.argmax()]) if total - fits.max() < 0.7 * (total - level_fit) else 0.0
 
 
 def _growth(amplitude: Floats, noise: float) -> float:

@@ -13,8 +13,8 @@ from grid_pipeline.arrays import Bools, Floats, Ints
 from grid_pipeline.signals.oscillations.channels import Channel, Phasors
 
 LOWEST_HZ = 0.095
-SMALLEST_HZ = 0.001
-"""Fainter lines than 1 mHz, the step in which many PMUs report, are mostly the instrument's."""
+SMALLEST_HZ = 0.0015
+"""Calm mains hold bursts of about 1 mHz, which is also the step in which many PMUs report."""
 MOST_SITES = 12
 """How many sites are combined at once."""
 SAME_HZ = 0.02
