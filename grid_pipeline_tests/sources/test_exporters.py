@@ -33,6 +33,7 @@ HEADERS = {
     "t,f,VoltageMag,VoltageAng,CurrentMag,CurrentAng": {"file": V | I},
     "T,F,VOLTAGEMAG,VOLTAGEANG,CURRENTMAG,CURRENTANG": {"file": V | I},
     "t,f,vp_m,vp_a,ip_m,ip_a": {"file": V | I},
+    "t,f,SOC,P (pu),Bradford Voltage": {"file": {"voltage": 3}},
     "t,f,Vm,Va": {"file": V},
     "t,f,V_mag,V_phase,I_mag,I_phase": {"file": V | I},
     "t,f,Voltage (kV),Angle (deg),Current,Angle": {"file": V | I},

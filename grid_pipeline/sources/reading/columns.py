@@ -42,6 +42,7 @@ QUANTITIES = {
     "current": CURRENT,
     "voltage": r"\b(v[abcmp]?|v[abc]?(mag|pm)|u|k?volt(age|s)?|kv|mag(nitude)?)\b",
 }
+NOT_A_CHANNEL = r"\b(rocof|freq\w*|df\w*|dt)\b|\b(p|q|power)\b.* pu\b"
 POSITIVE = r"\b([vi] 1|[vi]p|pos(itive)?|ps)\b|\+"
 NOT_POSITIVE = r"\b([vi] [02]|neg(ative)?|zero)\b"
 
@@ -65,9 +66,7 @@ def squeeze(name: str) -> str:
 def words(name: str) -> str:
     """`Bus1.VoltageMag` is `bus 1 voltage mag`."""
     name = re.sub(r"(?<=[a-z]{2})(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})(?<![Mk])", " ", name)
-    name = re.sub(
-        "voltage|current|magnitude|angle|power|status|freq(uency)?", r" \g<0> ", name.lower()
-    )
+    name = re.sub("voltage|current|angle|power|status|freq(uency)?", r" \g<0> ", name.lower())
     return " ".join(re.findall(r"[^\W\d_]+|\d+|\+", name))
 
 
@@ -99,10 +98,8 @@ def name_sites(names: list[str], chosen: list[int], exporter: Exporter) -> list[
         elif parts := frequency_name(names[index]):
             rest = parts["rest"].strip(" _-.:()[]")
             key = parts["site"] or ("" if re.fullmatch(NOT_A_SITE, rest) else rest)
-            is_named = (
-                parts["joint"] in (":", ".") if parts["site"] else re.fullmatch(r"[A-Z]\D{2,}", key)
-            )
-            if is_named or (len(chosen) > 1 and parts["site"]):
+            is_prefix = parts["site"] and (parts["joint"] in (":", ".") or len(chosen) > 1)
+            if is_prefix or (not parts["site"] and re.fullmatch(r"[A-Z]\D{2,}", key)):
                 name = key
         elif len(chosen) > 1:
             name = key = re.sub(UNIT.format("m?hz"), "", names[index]).strip()
@@ -120,7 +117,7 @@ def attach(
     sites: list[Site], names: list[str], free: list[int], told: dict[int, str], exporter: Exporter
 ) -> None:
     """Give each site the best of the free columns for each channel, a positive sequence first."""
-    ranked, quantity = [], ""
+    ranked, quantity = list[tuple[int, int, str, Site]](), ""
     by_length = sorted(sites, key=lambda site: -len(site.key))
     has_phases = any(re.search(r"\bvb\b", words(name)) for name in names)
     for index in free:
@@ -137,14 +134,14 @@ def attach(
         if not has_phases and re.fullmatch(r"va( \d+)?", text.strip()):  # as in Vm, Va
             quantity = "angle"
         if (before, quantity) == ("current", "angle") and not re.search(r"\b(v|volt)", text):
-            quantity = "current_angle"
+            quantity = "current_angle" if "angle" in {each[2] for each in ranked} else "angle"
         rank += bool(re.search(NOT_POSITIVE, text)) - bool(re.search(POSITIVE, text))
         for declared, pattern in exporter.columns.items():
             if re.fullmatch(pattern, name, re.IGNORECASE):
                 quantity, rank = declared, rank - 3
         if index in told:
             quantity, rank = told[index], -9
-        if site and quantity and (index in told or not re.search("rocof|freq|df", text)):
+        if site and quantity and (index in told or not re.search(NOT_A_CHANNEL, text)):
             ranked.append((rank, index, quantity, site))
     for _, index, quantity, site in sorted(ranked, key=lambda each: each[:2]):
         unit = unit_of(names[index], quantity) or exporter.units.get(quantity)

@@ -17,9 +17,10 @@ from grid_pipeline.sources.reading.timestamps import time_shape
 from grid_pipeline.sources.reading.values import live_hertz, to_numbers
 
 ZONE = r"(?:utc|gmt|z|local)?"
-STAMP = rf"dtm|soc|{ZONE}(?:datetime|timestamp|dateandtime|starttime|epoch|unixtime|unix|ts){ZONE}"
+STAMP = rf"dtm|{ZONE}(?:datetime|timestamp|dateandtime|starttime|epoch|unixtime|unix|ts){ZONE}"
 CLOCK = rf"{ZONE}(?:time|t|seconds|secs?){ZONE}(?:s|ms|secs?|seconds)?"
 FRACTION = r"tenth|ms|msec|milliseconds?|frac(?:tion)?(?:of)?(?:sec|second)?"
+TIME_BASES = (1, 1e3, 1e5, 1e6, 2**20, 1e7, 2**24)
 SITE = (
     r"(?:site|(?:sub)?station)(?:id|name|code)?",
     r"(?:pmu|fdr|device|terminal|location|sensor)(?:id|name|code)?|(?:term|unit)id",
@@ -45,9 +46,7 @@ class Layout:
     def __init__(self, header: Header, source: Source, options: ReadOptions) -> None:
         self.names, self.sample, self.remarks = header.names, header.sample, list[str]()
         if len(self.names) > limits.COLUMNS:
-            raise Unreadable(
-                f"it has {len(self.names):,} columns, and the limit is {limits.COLUMNS:,}"
-            )
+            raise Unreadable(f"it has too many columns: the limit is {limits.COLUMNS:,}")
         self.series, self.exporter = SERIES[source], _exporter(",".join(self.names), source)
         told = options.model_dump(exclude_none=True)
         self.options = ReadOptions.model_validate(self.exporter.options | told)
@@ -140,9 +139,7 @@ class Layout:
         if len(parts) < 2 or len(set(self.sample[self.time[-1]])) < 2:
             return 1e6
         whole = parts[-1] + np.median(np.diff(parts))
-        return min(
-            (1, 1e3, 1e5, 1e6, 2**20, 1e7, 2**24), key=lambda base: abs(np.log(whole / base))
-        )
+        return min(TIME_BASES, key=lambda base: abs(np.log(whole / base)))
 
     def _find_frequencies(self) -> list[int]:
         if told := self.options.frequency_column:
@@ -152,7 +149,8 @@ class Layout:
             declared = [i for i, name in enumerate(self.names) if re.fullmatch(pattern, name, re.I)]
             if declared:
                 return declared
-        texts = {i: words(n) for i, n in enumerate(self.names) if i not in self.time + self.site}
+        signals = [words(re.sub(r"^[^|]*:", "", name)) for name in self.names]
+        texts = {i: text for i, text in enumerate(signals) if i not in self.time + self.site}
         free = [
             index
             for index, text in texts.items()
@@ -187,6 +185,8 @@ class Layout:
             if "status" not in wanted or not (is_plain or self._is_flag(site.columns["quality"])):
                 site.columns.pop("quality", None)
             site.columns = {name: i for name, i in site.columns.items() if name in wanted}
+        if self.site and len(self.sites) == 1:
+            self.sites[0].name = ""
         if not self.site:
             hertz = self.numbers(self.sites[0].columns["frequency_hz"])
             self.site = [index for index in self._free() if self._interleaves(index, hertz)][:1]
@@ -197,18 +197,22 @@ class Layout:
         return bool(np.mean(np.nan_to_num([0, *self.numbers(index)]) == 0) > 0.5)
 
     def _is_no_site(self, index: int) -> bool:
-        """Whether an `id` counts the rows, or a `name` is the quantity's."""
+        """Whether an `id` counts the rows, or a `name` is not that of a place."""
         name, numbers = squeeze(self.names[index]), self.numbers(index)
         if name == "name":
-            return any(map(frequency_name, self.sample[index][:1]))
+            first = "".join(self.sample[index][:1])
+            return (
+                not first[:1].isalpha() or bool(frequency_name(first)) or ":" in "".join(self.names)
+            )
         return name == "id" and len({*numbers}) > 10 and all(abs(np.diff(numbers)) == 1)
 
     def _interleaves(self, index: int, hertz: Floats) -> bool:
         """Whether a column's few values take turns, and are names or sort the rows into series."""
         values, groups = np.unique(self.sample[index], return_inverse=True)
-        if not 1 < len(values) <= len(groups) / 5 or np.mean(np.diff(groups) != 0) < 0.5:
+        turns = np.count_nonzero(np.diff(groups)) / max(1, len(groups))
+        if not 1 < len(values) <= len(groups) / 5 or turns < 0.3:
             return False
-        if all(value[:1].isalpha() and value.lower() != "nan" for value in values):
+        if turns > 0.8 and all(value[:1].isalpha() and value.lower() != "nan" for value in values):
             return True
         steps = np.nan_to_num(abs(np.diff([hertz, hertz[np.argsort(groups, kind="stable")]])))
         return bool(np.median(steps[1]) < np.median(steps[0]) / 3)
@@ -221,7 +225,8 @@ def _find(names: list[str], *patterns: str) -> list[int]:
 
 
 def _time_names(names: list[str]) -> list[int]:
-    return _find(names, STAMP) or _find(names, f"(?:date|day){ZONE}") + _find(names, CLOCK)
+    pair = _find(names, f"(?:date|day){ZONE}") + _find(names, CLOCK)
+    return _find(names, STAMP) or pair or _find(names, "soc")  # also a battery's state of charge
 
 
 def _exporter(header: str, source: Source) -> Exporter:
@@ -248,7 +253,7 @@ def find_header(splits: dict[str, Rows], source: Source, options: ReadOptions) -
         if not any(usual[len(names) :] + names[len(usual) :]) or not names:  # a last separator
             names = (names + [""] * len(usual))[: len(usual)]
         sample = [[row[i] for row in body if len(row) == len(names)] for i in range(len(names))]
-        return Header([name[: 2 * limits.SITE_NAME] for name in names], sample, delimiter, start)
+        return Header(names, sample, delimiter, start)
 
     for number in range(limits.TITLE_LINES):
         for delimiter, rows in splits.items():

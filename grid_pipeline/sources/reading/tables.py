@@ -221,7 +221,7 @@ class TextTable:
 def _split(line: str, delimiter: str) -> list[str]:
     line = " ".join(line.split()) if delimiter == " " else line
     cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-    return [cell.strip() for cell in cells]
+    return [cell.strip()[: 2 * limits.SITE_NAME] for cell in cells]
 
 
 def _too_long(line: int) -> Unreadable:
