@@ -57,21 +57,15 @@ class GridLake:
         checked, lake = ReadOptions.checked(options), Lake(self.root)
         if lake.is_simulated and source != "labels":
             raise GridError(f"{lake.root} holds simulated data. Name another lake with --lake.")
-        paths = [
-            path
-            for given in map(Path, files)
-            for path in (sorted(given.rglob("[!.]*")) if given.is_dir() else [given])
-            if not path.is_dir()
-        ]
-        lines, faults = [], [] if paths else [f"{', '.join(map(str, files))} holds no files."]
+        lines, faults = [], []
         with Adder(lake, source, checked) as adder:
-            for path in paths:
-                try:
-                    lines.append(f"Landed {path.name}: {'; '.join(adder.add(path))}.")
-                    if say:
-                        say(lines[-1])
-                except GridError as error:
-                    faults.append(str(error))
+            for outcome in adder.add_all([Path(file) for file in files]):
+                if isinstance(outcome, GridError):
+                    faults.append(str(outcome))
+                    continue
+                lines.append(outcome)
+                if say:
+                    say(outcome)
         _fail_if_any(faults)
         return lines
 

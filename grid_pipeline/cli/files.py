@@ -13,13 +13,16 @@ SOURCES = ("neso", "pmu", "labels", "images")
 @click.command()
 @click.argument("source", type=click.Choice(SOURCES))
 @click.argument("files", nargs=-1, required=True, type=click.Path(path_type=Path))
-@click.option("--site", help="The site's name. With several sites in a file, a prefix for them.")
+@click.option(
+    "--site",
+    help="The site's name, or a prefix for those in the file. For neso, the series to pick.",
+)
 @click.option("--timezone", help="The zone of times that have none, such as Europe/Helsinki.")
 @click.option("--start", help="When second 0 was, for times counted in seconds.")
 @click.option("--time-format", help="How times are spelled, such as '%d/%m/%Y %H:%M:%S'.")
-@click.option("--time-column", help="The name of the time column.")
-@click.option("--frequency-column", help="The name of the frequency column.")
-@click.option("--site-column", help="The name of the site column.")
+@click.option("--time-column", help="The time column's name or number.")
+@click.option("--frequency-column", help="The frequency column, or several: Cork,Derry.")
+@click.option("--site-column", help="The site column's name or number.")
 @click.option(
     "--channel",
     multiple=True,

@@ -1,13 +1,16 @@
 """Adding files to the lake and withdrawing them. No original is ever deleted."""
 
 import shutil
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from grid_pipeline.constants import SECOND
 from grid_pipeline.errors import GridError
 from grid_pipeline.lake.layout import Lake
-from grid_pipeline.sources.batches import show
+from grid_pipeline.sources.batches import Batch, show
+from grid_pipeline.sources.folders import land_each
 from grid_pipeline.sources.landing import (
     COPY_PREFIX,
     HIDDEN,
@@ -30,6 +33,7 @@ class Adder:
     def __init__(self, lake: Lake, source: Source, options: ReadOptions) -> None:
         self.lake, self.source, self.options = lake, source, options
         self._lock = lake.lock(lake.landing)
+        self._starts: dict[tuple[str, int], tuple[Path, bytes]] | None = None
 
     def __enter__(self) -> "Adder":
         self._lock.acquire()
@@ -47,6 +51,11 @@ class Adder:
     def add(self, path: Path, name: str | None = None) -> list[str]:
         """Look at a file and land it. Returns what the user should know about how it is read."""
         return self.land(self.describe(path, name or path.name))
+
+    def add_all(self, given: Sequence[Path]) -> Iterator[str | GridError]:
+        """Add files and folders that were given together. Yields a line or a fault for each."""
+        self._starts = {}
+        return land_each(given, self.source, self.add)
 
     def describe(self, path: Path, name: str, **origin: Any) -> Landed:
         if not path.is_file():
@@ -97,13 +106,27 @@ class Adder:
         reader = reader_for(self.lake, file)
         firsts: dict[str, int] = {}
         for site, batch in reader.batches(head_only=True):
+            if site not in firsts and site in reader.sites.not_in_file:
+                self._check_apart(file, site, batch)
             firsts.setdefault(site, batch["time"][0])
         if not firsts:
             return ["no rows were seen at its start", *reader.remarks]
-        sites = ", ".join(list(firsts)[:6]) + ", ..." * (len(firsts) > 6)
         seen = f"its first row is at {show(next(iter(firsts.values())))} UTC"
+        if sites := [site for site in firsts if site]:
+            seen += f", site {', '.join(sites if len(sites) <= 6 else [*sites[:6], '...'])}"
         rejected = [f"{line} is unreadable and is left out" for line in reader.rejected_lines[:3]]
-        return [seen + f", site {sites}" * bool(sites), *reader.remarks, *rejected]
+        return [seen, *reader.remarks, *rejected]
+
+    def _check_apart(self, file: Landed, site: str, rows: Batch) -> None:
+        """Files given together that start at once with other values are not one site's."""
+        if self._starts is not None:
+            start, values = (site, rows["time"][0] // SECOND), rows["frequency_hz"][:10].tobytes()
+            other, others_values = self._starts.setdefault(start, (file.path, values))
+            if values != others_values:
+                raise GridError(
+                    f"{file.path} and {other} start at the same time, and would both be {site!r}. "
+                    "Add each with its own --site or, if one revises the other, one at a time."
+                )
 
     def _copy(self, new: Landed, target: Path, record: dict[str, Any]) -> None:
         """The record comes first, so that a kill never leaves a file without its options."""

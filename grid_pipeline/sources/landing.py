@@ -6,6 +6,7 @@ import re
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from grid_pipeline.errors import GridError
 from grid_pipeline.lake.layout import Lake, read_json
 from grid_pipeline.settings.operations import OperationSettings
 from grid_pipeline.sources.options import SOURCES, ReadOptions, Source
+from grid_pipeline.sources.reading.sites import sites_in_paths
 
 SIDECAR = ".options.json"
 UNFINISHED = (".part", ".partial", ".tmp", ".crdownload", ".filepart")
@@ -42,6 +44,9 @@ class Landed:
 
     @property
     def plain_name(self) -> str:
+        """The name that it is read under, whose first folder may say its site."""
+        if site := self.record.get("site"):
+            return f"{site}/{self.path.name}"
         return self.name.partition("/")[2] if self.name.startswith(COPY_PREFIX) else self.name
 
 
@@ -95,13 +100,25 @@ def record_arrivals(lake: Lake, source: Source) -> list[Landed]:
     if not all("added" in file.record for file in landed(lake, source)):
         with lake.lock(lake.landing):
             lake.forget()
-            latest = 0.0
+            latest, sites = 0.0, sites_within_folders(list(landed_paths(lake, source)))
             for file in landed(lake, source):
                 if "added" not in file.record:
                     file.record["added"] = after(latest)
+                    if source == "pmu" and file.name in sites:
+                        file.record["site"] = sites[file.name]
                     lake.write_json(sidecar(file.path), file.record)
                 latest = file.record["added"]
     return landed(lake, source)
+
+
+def sites_within_folders(names: list[str]) -> dict[str, str]:
+    """The site of each file in a folder that holds several sites."""
+    found: dict[str, str] = {}
+    for _, group in groupby(names, lambda name: name.partition("/")[0]):
+        inside = list(group)
+        if len(set(sites := sites_in_paths(inside))) > 1:
+            found |= dict(zip(inside, sites, strict=True))
+    return found
 
 
 def after(latest: float) -> float:

@@ -30,6 +30,7 @@ from grid_pipeline.sources import limits
 from grid_pipeline.sources.landing import Landed, landed, record_arrivals
 from grid_pipeline.sources.options import SERIES, Source
 from grid_pipeline.sources.pieces import Piece, PieceWriter, piece_of
+from grid_pipeline.sources.reading.containers import comtrade_pair
 from grid_pipeline.sources.reading.reader import Reader
 
 READ_SOURCES: tuple[Source, ...] = ("neso", "pmu", "labels")
@@ -89,7 +90,8 @@ def key_of(lake: Lake, file: Landed) -> str:
     if SERIES[file.source].has_sites:  # or correcting NESO's clock would read every recording again
         del told["clock"]
     reading = [code_version(read_again), lake_version(), str(told), file.record.get("options")]
-    return digest_of([reading, file.source, file.digest, file.name])
+    pair = [path.stat().st_size for path in comtrade_pair(file.path)]  # its halves arrive apart
+    return digest_of([reading, file.source, file.digest, file.name, file.plain_name, pair])
 
 
 def pieces_folder(lake: Lake, key: str) -> Path:

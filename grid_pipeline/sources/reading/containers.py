@@ -51,8 +51,9 @@ def is_hidden(path: str) -> bool:
 
 def comtrade_pair(path: Path) -> list[Path]:
     """The .cfg and the .dat, if this is one of them and the other lies beside it."""
-    pair = [path.with_suffix(e.upper() if path.suffix.isupper() else e) for e in (".cfg", ".dat")]
-    return pair if path in pair and all(map(Path.is_file, pair)) else []
+    ends = (".CFG", ".DAT") if path.suffix.isupper() else (".cfg", ".dat")
+    pair = [path.with_suffix(end) for end in ends if path.suffix in ends]
+    return pair if all(map(Path.is_file, pair)) else []
 
 
 @contextmanager

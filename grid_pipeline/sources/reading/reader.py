@@ -47,7 +47,7 @@ class Reader:
         self.remarks: dict[str, None] = {}
         self.units: dict[str, dict[str, str]] = defaultdict(dict)
         self._where, self._rows = self.name, 0
-        self._sites = sites.SiteNames(self.options.site, self.series, self._say)
+        self.sites = sites.SiteNames(self.options.site, self.series, self._say)
 
     def batches(self, *, head_only: bool = False) -> Iterator[tuple[str, Batch]]:
         """Each site's rows, a block at a time. The slow series' site is the empty name."""
@@ -62,7 +62,7 @@ class Reader:
                     yield site, batch
             if near < (0.2 if head_only else 0.6) * live:
                 raise Unreadable(f"its values are not near 50 or 60 Hz. {values.UNIT_REMEDY}")
-            if not (self._rows or self.series.has_sites or (head_only and self._sites.names)):
+            if not (self._rows or self.series.has_sites or (head_only and self.sites.names)):
                 others = " of that --site" if self.options.site else ""
                 raise Unreadable(f"it has a header but no readings{others}")
         except Unreadable as fault:
@@ -84,7 +84,7 @@ class Reader:
             clock = self.clock if is_neso else None
             rows = TableRows(table, clock, self.classes, self._reject, self._say)
             for owner, site, batch in rows.read(self.name, head_only):
-                if (name := self._sites(owner, site, site_by_path)) is not None:
+                if (name := self.sites(owner, site, site_by_path)) is not None:
                     units = site.units | values.POWER_UNITS
                     self.units[name] |= {key: units[key] for key in batch if key in units}
                     self._rows += len(batch["time"])

@@ -93,6 +93,7 @@ class SiteNames:
     def __init__(self, told: str | None, series: Series, say: Callable[[str], None]) -> None:
         self._told, self._series, self._say = told or "", series, say
         self.names: dict[str, str] = {}
+        self.not_in_file: set[str] = set()
 
     def __call__(self, owner: str, site: Site, by_path: str) -> str | None:
         """None for a series that --site leaves out, in a kind of file that has no sites."""
@@ -108,6 +109,8 @@ class SiteNames:
                 raise Unreadable("nothing in it or its name says which site it is. Give --site")
             name = unicodedata.normalize("NFC", f"{by_path} {name}".strip())
             self._say(f"it names no site, so it is {name!r}; --site changes that")
+        if self._series.steps_s and not (owner or site.name):
+            self.not_in_file.add(self._known(name))
         return self._known(name)
 
     def _known(self, name: str) -> str:
