@@ -80,3 +80,21 @@ def test_iberias_blackout_ends_where_its_voltage_did(lake, real_data):
     (excursion,) = read(lake, "neso_events").itertuples()
     assert excursion.extreme_hz == 47.476
     assert excursion.extreme_time == pd.Timestamp("2025-04-28 10:33:22Z")
+
+
+@pytest.mark.parametrize(
+    ("start", "hours"),
+    [("2026-01-10 20:00", 5), ("2026-01-10 20:00", 60), ("2026-01-31 10:00", 30)],
+)
+def test_an_episode_of_many_hours_is_one_row_with_all_its_seconds(lake, tmp_path, start, hours):
+    values = wander(3600 * hours + 1200)
+    values[600:-600] -= 0.3
+    values[-700:-697] = 49.55, 49.45, 49.55
+    values[600 + 6 * 3600 - 5 :][:10] = 49.81  # briefly back in the band
+    first = pd.Timestamp(start, tz="UTC")
+    add(lake, "neso", write_series(tmp_path / "a.csv", first - pd.Timedelta("600s"), values))
+    make(lake, "neso_events")
+    (episode,) = read(lake, "neso_events").itertuples()
+    assert (episode.start_time, episode.end_time) == (first, first + pd.Timedelta(hours=hours))
+    assert episode.seconds_outside == np.count_nonzero(values < 49.8)
+    assert (episode.extreme_hz, episode.seconds_outside_statutory) == (49.45, 1)
