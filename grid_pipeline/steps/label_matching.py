@@ -12,6 +12,11 @@ WITHDRAWN = "none"
 FIELDS = {"label": pa.string(), "note": pa.string(), "mw": pa.float64()}
 
 
+def standing(fields: dict[str, Any]) -> dict[str, Any]:
+    """The label, note and MW that are given and not withdrawn, by `none` or by 0 MW."""
+    return {name: fields[name] for name in FIELDS if fields.get(name) not in (None, WITHDRAWN, 0)}
+
+
 def nearest_onsets(times: np.ndarray, onsets: np.ndarray) -> np.ndarray:
     """For each time the nearest of the rising `onsets`, or NaT if none is within 60 s."""
     if not len(onsets):
@@ -40,8 +45,7 @@ def labels_for(labels: pa.Table, onsets: np.ndarray) -> pa.Table:
     for centre, row in zip(centres, labels.select(list(FIELDS)).to_pylist(), strict=True):
         fields = said.setdefault(centre, {})
         fields |= {name: value for name, value in row.items() if value is not None}
-        if fields.get("label") == WITHDRAWN:
-            del fields["label"]
+    said = {centre: standing(fields) for centre, fields in said.items()}
     kept = np.array(sorted(centre for centre in said if said[centre]), "datetime64[us]")
     columns = {
         name: pa.array([said[centre].get(name) for centre in kept], kind)

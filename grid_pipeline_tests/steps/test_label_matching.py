@@ -34,3 +34,8 @@ def test_a_note_outlasts_a_new_label_and_a_label_outlasts_a_new_note():
 def test_labels_with_no_event_stay_at_their_own_times():
     rows = (501, "a", None, None), (500, "b", None, None), (540, "c", None, None)
     assert resolved(*rows) == [(500, "b", None, None), (540, "c", None, None)]
+
+
+def test_a_note_and_mw_can_be_withdrawn():
+    rows = (100, "a", "a trip", 900.0), (105, None, "none", 0.0)
+    assert resolved(*rows) == [(100, "a", None, None)]

@@ -20,7 +20,13 @@ from grid_pipeline.lake.stored import Stored
 from grid_pipeline.settings.ssl import ClassSettings
 from grid_pipeline.sources.feeds import LandedLabels, LandedRows, ReadFiles
 from grid_pipeline.sources.reading.reader import Reader
-from grid_pipeline.steps.label_matching import FIELDS, MATCH_WITHIN, WITHDRAWN, nearest_onsets
+from grid_pipeline.steps.label_matching import (
+    FIELDS,
+    MATCH_WITHIN,
+    WITHDRAWN,
+    nearest_onsets,
+    standing,
+)
 from grid_pipeline.steps.series import DAY
 
 _CLASSES = ", ".join(f"`{label}`" for label in LABELS)
@@ -34,8 +40,8 @@ PMU_LABELS = Table(
         f"{_CLASSES}, or a declared class. `{WITHDRAWN}` withdraws a label at a time close by.",
         is_nullable=True,
     ),
-    Column("note", TEXT, "What the person wrote of it.", is_nullable=True),
-    Column("mw", FLOAT, "The power that was lost, where it is known.", is_nullable=True),
+    Column("note", TEXT, "What the person wrote. `none` withdraws a note.", is_nullable=True),
+    Column("mw", FLOAT, "The power that was lost, if known. 0 withdraws it.", is_nullable=True),
     Column("given", INT, "Higher for a later label. Of those for one event, the latest wins."),
     *ORIGIN,
 )
@@ -84,7 +90,7 @@ def pmu_labels(
     spelled = {site.casefold(): site for site in sites}
     by_site: dict[str, dict[int, dict[str, Any]]] = defaultdict(dict)
     notes["conflicting_labels"] = 0
-    for given, row in enumerate(row for reader in files for row in _in_order(reader)):
+    for given, row in enumerate(row for reader in files for row in rows_in_order(reader)):
         site = spelled.setdefault(row["site"].casefold(), row["site"])
         kept = by_site[site].setdefault(row["time"], {"given": given})
         if "label" in row:
@@ -96,8 +102,9 @@ def pmu_labels(
     rows, notes["standing_labels"] = [], 0
     for site, by_time in sorted(by_site.items()):
         for group in _close_in_time(by_time, 2 * MATCH_WITHIN):
-            if len(group) == 1 and group[0].get("label") == WITHDRAWN:
-                del group[0]["label"]
+            if len(group) == 1:  # there is nothing left for it to withdraw
+                for name in (FIELDS.keys() & group[0].keys()) - standing(group[0]).keys():
+                    del group[0][name]
             rows += [row for row in group if FIELDS.keys() & row.keys()]
         for group in _close_in_time(by_time, MATCH_WITHIN) if site else ():
             said = sorted((row["given"], row["label"]) for row in group if "label" in row)
@@ -107,7 +114,7 @@ def pmu_labels(
     return as_columns(rows, PMU_LABELS)
 
 
-def _in_order(reader: Reader) -> list[dict[str, Any]]:
+def rows_in_order(reader: Reader) -> list[dict[str, Any]]:
     """A file's rows by line, less their empty fields."""
     rows = []
     for site, batch in reader.batches():
@@ -133,8 +140,8 @@ def unmatched_labels(
 ) -> Rows:
     """Each label for which the lake has no such site, no data at that time, or no event."""
     sites = sorted({str(stored.part.site) for stored in pmu_clean or []})
-    is_withdrawal = pc.fill_null(pc.equal(pmu_labels["label"], WITHDRAWN), False)
-    labels, rows = pmu_labels.filter(pc.invert(is_withdrawal)), []
+    does_say = np.array([bool(standing(row)) for row in pmu_labels.to_pylist()], bool)
+    labels, rows = pmu_labels.filter(does_say), []
     for site in pc.unique(labels["site"]).drop_null().to_pylist():
         own = labels.filter(pc.equal(labels["site"], site))
         if site in sites:
@@ -181,7 +188,7 @@ def _lacking(labels: pa.Table, clean: list[Stored], events: list[Stored]) -> Ite
             yield f"unused, as the site has no data then. Its data runs from {first} to {last}"
         elif label == "normal":
             yield ""
-        elif label:
+        elif label not in (None, WITHDRAWN):
             yield "no event within 60 s, so it only teaches the classifier"
         else:
             yield "unused, as there is no event within 60 s"
