@@ -28,13 +28,14 @@ NESO_DAYS = Table(
 @step(NESO_DAYS, "ingest", "neso", is_daily=True, preview="rms_deviation_hz")
 def neso_days(
     neso_clean: WithMargin,
-    neso_events: pa.Table,
+    neso_excursions: pa.Table,
     neso_trips: pa.Table,
     band: BandSettings,
     grid: GridSettings,
 ) -> Iterator[Rows]:
     """One row for each day: its spread, extremes, time outside the band and counts of events."""
-    excursion_days = neso_events["start_time"].to_numpy().astype("datetime64[D]")
+    begun = neso_excursions.filter(~neso_excursions["is_continued"].to_numpy())
+    excursion_days = begun["start_time"].to_numpy().astype("datetime64[D]")
     trip_days = neso_trips["start_time"].to_numpy().astype("datetime64[D]")
     trip_days = trip_days[~neso_trips["is_on_half_hour"].to_numpy()]
     for day, end, series in read_days(neso_clean):
