@@ -14,7 +14,7 @@ from benchmarks.processes import landed_lake
 from grid_pipeline.lake.build import build
 from grid_pipeline.lake.layout import Lake
 from grid_pipeline.sources.simulator.national import simulate_gb
-from grid_pipeline.steps.neso.ingest import neso_clean, neso_raw
+from grid_pipeline.steps.neso.ingest import neso_clean
 
 ERAS = {
     "2023-10": ("since 2020", None, 2),
@@ -37,13 +37,17 @@ def write_month(path: Path, month: str, spelling: str | None, values: np.ndarray
 
 def ours(scratch: Path, path: Path, month: str) -> Path:
     lake = Lake(landed_lake(scratch, "neso", [path]))
-    build(lake, neso_raw, month)
-    return build(lake, neso_clean, month)[0].stored.path
+    build(lake, neso_clean, month)
+    return neso_clean.folder(lake, month)
 
 
 def theirs(path: Path, spelling: str | None) -> Path:
     plain_neso_clean(path, path.with_suffix(".parquet"), spelling)
     return path.with_suffix(".parquet")
+
+
+def bytes_of(path: Path) -> int:
+    return sum(file.stat().st_size for file in (path.iterdir() if path.is_dir() else [path]))
 
 
 def same_samples(own: Path, rival: Path) -> None:
@@ -75,5 +79,5 @@ def cases(scratch: Path) -> Iterator[Case]:
         baseline=partial(theirs, path, None),
         agree=same_samples,
         repeats=1,
-        size=lambda written: written.stat().st_size / len(values),
+        size=lambda written: bytes_of(written) / len(values),
     )

@@ -67,8 +67,8 @@ def _scan(path: Path) -> dict[str, Any]:
     """Each top-level name's digest, and the files and names that it uses."""
     text = path.read_text("utf-8")
     if path.suffix != ".py":
-        text = re.sub(r"(?s)\s*\{#.*?#\}", "", text)
-        return {ON_IMPORT: (digest_of(text), list(_templates(text)))}
+        lines = re.sub(r"(?s)\{#.*?#\}", "", text).splitlines()
+        return {ON_IMPORT: (digest_of([*filter(None, map(str.strip, lines))]), [*_templates(text)])}
     # Parsing the whole package would add half a second to every command.
     memo_path = path.parent / "__pycache__" / f"{path.stem}.definitions.json"
     key = digest_of([text, Path(__file__).read_text("utf-8")])

@@ -91,7 +91,8 @@ def _sort_partitions(instance: dg.DagsterInstance) -> None:
 
 def _stopped(instance: dg.DagsterInstance, since: float) -> dict[Job, str]:
     """Jobs whose last run was cancelled, or failed lately, with what to tell the user of each."""
-    recent = dg.RunsFilter(updated_after=datetime.fromtimestamp(since, UTC))
+    # Dagster's times are in whole seconds.
+    recent = dg.RunsFilter(created_after=datetime.fromtimestamp(since - 1, UTC))
     stopped: dict[Job, str] = {}
     deaths: list[Job] = []
     for record in instance.get_run_records(recent, ascending=True):

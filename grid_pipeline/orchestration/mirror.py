@@ -120,14 +120,10 @@ def _shown(instance: dg.DagsterInstance, step: Step, months: list[str]) -> dict[
         if is_red or (record and not _provenance(instance, step).items() <= _tags(record).items()):
             return {None: ""}
         return {None: _tags(record).get(tags.DATA_VERSION_TAG, "")} if record else {}
-    kind, wanted = (
-        dg.DagsterEventType.ASSET_MATERIALIZATION,
-        [tags.DATA_VERSION_TAG, tags.CODE_VERSION_TAG],
-    )
-    shown: dict[str | None, str] = {
-        month: told.get(wanted[0], "") if told.get(wanted[1]) == step.code else ""
-        for month, told in storage.get_latest_tags_by_partition(key, kind, wanted).items()
-    }
+    kind = dg.DagsterEventType.ASSET_MATERIALIZATION
+    told = storage.get_latest_tags_by_partition(key, kind, [tags.DATA_VERSION_TAG])
+    shown: dict[str | None, str] = dict.fromkeys(instance.get_materialized_partitions(key), "")
+    shown |= {month: each[tags.DATA_VERSION_TAG] for month, each in told.items()}
     statuses = instance.get_status_by_partition(key, months, MONTHS) or {}
     return shown | {month: "" for month, s in statuses.items() if s and s.value == "FAILED"}
 

@@ -1,11 +1,15 @@
+import shutil
+
 import numpy as np
 import pytest
 
 from grid_pipeline.errors import GridError
+from grid_pipeline.lake import training
 from grid_pipeline.lake.files import read_state
 from grid_pipeline.lake.layout import Lake
 from grid_pipeline.lake.retraining import restore, retrain
 from grid_pipeline.lake.versions import versions
+from grid_pipeline_tests.support import add, make, wander, write_series
 
 
 def learned(lake):
@@ -93,3 +97,35 @@ def test_interrupted_training_finds_its_progress_unless_its_inputs_changed(toy):
         with pytest.raises(KeyboardInterrupt):
             toy.run()
     assert found == [None, {"step": 1}, None]
+
+
+def test_a_settled_model_is_not_applied_to_features_from_newer_code(lake, settled, monkeypatch):
+    settled.data["2023-02"] = [3] * 10
+    settled.run()
+    version = training.code_version
+    monkeypatch.setattr(training, "code_version", lambda f: version(f) + f.__name__)
+    status = settled.status()
+    assert "the model's features" in status["mean"].reason
+    assert status["excess 2023-02"].state == "stale"
+    assert "mean" in settled.run()
+    assert versions(lake, "mean")[-1].recording.months == ["2023-01"]
+
+
+def test_the_landing_folder_brings_back_the_model_in_use(lake, settled, tmp_path):
+    first = versions(lake, "mean")[0]
+    settled.data["2023-03"] = [3] * 30
+    retrain(Lake(lake.root), settled.model)
+    restore(Lake(lake.root), settled.model, first)
+    shutil.copytree(lake.landing, tmp_path / "backup/landing")
+    assert "mean" not in settled.run(tmp_path / "backup")
+    assert learned(Lake(tmp_path / "backup")) == 1
+
+
+def test_a_growing_day_does_not_train_a_young_model_again_and_again(lake, tmp_path):
+    def land(start):
+        add(lake, "neso", write_series(tmp_path / "a.csv", start, wander(600)))
+        return make(lake, "tctss_encoder")["tctss_encoder"][0].stored.stamp.notes["windows"]
+
+    lake.change_setting("encoder", "epochs", 1)
+    starts = [*(f"2023-01-1{day} 12:00" for day in range(4)), "2023-01-13 23:50"]
+    assert [land(start) for start in starts] == [10, 20, 30, 30, 50]
