@@ -86,7 +86,7 @@ def training_curves(model: State) -> Figure:
     figure, (loss, thresholds, accepted) = new_figure(1, 3, height=2.6, sharex=True)
     loss.plot(model["step"], model["loss"])
     loss.set(title="Loss", xlabel="Step")
-    for label, curve in zip(LABELS, model["thresholds"].T, strict=True):
+    for label, curve in zip(LABELS, model["thresholds"].T, strict=False):
         thresholds.plot(model["step"], curve, color=CLASS_COLOURS[label], label=label)
     thresholds.set(title="Class thresholds", xlabel="Step", ylim=(0, 1))
     thresholds.legend()

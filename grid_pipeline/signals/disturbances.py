@@ -20,8 +20,8 @@ from grid_pipeline.signals.event_shapes import (
     passing_shape,
 )
 from grid_pipeline.signals.grouping import (
+    Group,
     Sighting,
-    common_onset,
     first_moves,
     group_sightings,
     origin,
@@ -135,13 +135,11 @@ def with_slow_series(
     return found
 
 
-def _from_group(group: list[Sighting]) -> Disturbance:
+def _from_group(group: Group) -> Disturbance:
     rate_hz = PMU_RATE_HZ
-    onset = common_onset(group, rate_hz=rate_hz)
-    # An event that was already under way may go on long after this one.
-    stop = max(one.stop for one in group if one.onset >= onset)
+    sightings, onset, stop = group
     lead = LEAD_S * rate_hz
-    traces = traces_of(group, onset - lead, stop + TAIL_S * rate_hz)
+    traces = traces_of(sightings, onset - lead, stop + TAIL_S * rate_hz)
     median = Sighting("", onset, stop, onset - lead, median_trace(traces))
 
     direction = int(np.sign(lasting_step(median.frequency_hz, lead, rate_hz=rate_hz)))
@@ -154,7 +152,7 @@ def _from_group(group: list[Sighting]) -> Disturbance:
         shape = passing_shape(liveliest, lead, rate_hz=rate_hz)
     if shape in ("step", "unclear"):
         median = _up_to_extreme(median, rate_hz, direction)
-    return Disturbance(median, rate_hz, shape, direction, group)
+    return Disturbance(median, rate_hz, shape, direction, sightings)
 
 
 def _up_to_extreme(trace: Sighting, rate_hz: int, direction: int) -> Sighting:

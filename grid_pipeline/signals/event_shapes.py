@@ -52,7 +52,7 @@ def lasting_step(frequency_hz: Floats, onset: int, *, rate_hz: int) -> float:
     direction = np.sign(whole)
     peak_hz = np.fmax.reduce(np.abs(seconds[AMBIENT_S:] - seconds[AMBIENT_S - 1])[:_SUDDEN_S])
     is_slight = abs(whole) < max(_LASTING_SHARE * abs(soon), _LEAST_SHARE_OF_PEAK * peak_hz)
-    is_gone = direction * later + 2 * later_sd < _LASTING_SHARE * abs(soon)
+    is_gone = direction * later + later_sd < _LASTING_SHARE * abs(soon)
     return 0.0 if is_slight or is_gone else float(whole)
 
 

@@ -20,7 +20,7 @@ FIRST_MOVE_S = 0.3
 # A swing that builds slowly is flagged late at far sites: by up to this many times `within_s`.
 _LATE_RATIO = 3
 _COMPARED_S = 20
-_LEAST_LIKENESS, _LEVEL_SHARE = 0.7, 0.6
+_LEAST_LIKENESS, _LEVEL_SHARE, _SAME_LEVEL_HZ = 0.7, 0.6, 0.005
 _WANDER_S, _WANDER_LAG_S = 120, 3
 _MOVE_LAG_S, _MOVE_CALM_S, _MOVE_RATIO = 0.5, 30, 7.5
 _ORIGIN_LEAD, _ORIGIN_NOISE_RATIO = 1.1, 3
@@ -46,6 +46,16 @@ class Sighting(NamedTuple):
             ]
         return trace
 
+    def has_step(self, rate_hz: int) -> bool:
+        return lasting_step(self.frequency_hz, self.onset - self.first, rate_hz=rate_hz) != 0
+
+
+class Group(NamedTuple):
+    sightings: list[Sighting]
+    """In the order of their onsets."""
+    onset: int
+    stop: int
+
 
 def traces_of(sightings: Sequence[Sighting], start: int, stop: int) -> Floats:
     return np.stack([sighting.cut(start, stop) for sighting in sightings])
@@ -67,13 +77,11 @@ def group_events(onsets_s: Floats, sites: Ints, *, within_s: float) -> Ints:
     return groups
 
 
-def group_sightings(
-    sightings: Sequence[Sighting], *, rate_hz: int, within_s: float
-) -> list[list[Sighting]]:
-    """The events of one grid as disturbances, each with at most one event from a site.
+def group_sightings(sightings: Sequence[Sighting], *, rate_hz: int, within_s: float) -> list[Group]:
+    """The events of one grid as disturbances, each with at most one event from each site.
 
     A group grows from where onsets lie thickest, so that a stray one cannot open it. It takes
-    the events under way about then whose traces agree.
+    the events that start about then and whose traces agree.
     """
     ordered = sorted(sightings, key=lambda one: (one.onset, one.site))
     onsets, stops = (np.array([one[field] for one in ordered], int) for field in (1, 2))
@@ -88,17 +96,25 @@ def group_sightings(
         if not is_free[seed]:
             continue
         ahead = onsets - onsets[seed]
-        is_under_way = (ahead < 0) & (stops > onsets[seed]) & (within > 0)
-        is_late = (ahead > 0) & (ahead <= _LATE_RATIO * within) & (onsets < stops[seed])
-        near = np.flatnonzero(is_free & ((np.abs(ahead) <= within) | is_under_way | is_late))
+        overlaps = (stops > onsets[seed]) & (onsets < stops[seed])
+        is_close = np.abs(ahead) <= np.where(overlaps, _LATE_RATIO * within, within)
+        is_open = is_free & is_close
+        # A step also counts the sites at which it came in the middle of an older event.
+        is_older = overlaps & (ahead < 0) & ~is_close
+        if is_older.any() and ordered[seed].has_step(rate_hz):
+            is_open |= is_older
+        near = np.flatnonzero(is_open)
         nearest = {ordered[seed].site: seed}
         for index in near[np.argsort(np.abs(ahead[near]), kind="stable")]:
             nearest.setdefault(ordered[index].site, index)
         members = np.array(list(nearest.values()))
         if len(members) > 1:
-            members = members[_agree_with_first([ordered[i] for i in members], rate_hz)]
-        is_free[members] = False
-        groups.append([ordered[index] for index in sorted(members)])
+            members = np.sort(members[_agree_with_first([ordered[i] for i in members], rate_hz)])
+        own = members[is_close[members]]
+        is_free[own] = False
+        onset = common_onset([ordered[index] for index in own], rate_hz=rate_hz)
+        stop = int(stops[own][onsets[own] >= onset].max())
+        groups.append(Group([ordered[index] for index in members], onset, stop))
     return groups
 
 
@@ -159,7 +175,8 @@ def _agree_with_first(candidates: Sequence[Sighting], rate_hz: int) -> Bools:
     )
     moves = median_trace(afters.T) - median_trace(befores.T)
     apart = np.abs(moves - moves[:, None])
-    is_level = apart <= _LEVEL_SHARE * np.fmax.outer(np.abs(moves), np.abs(moves))
+    larger = np.fmax.outer(np.abs(moves), np.abs(moves))
+    is_level = apart <= np.maximum(_LEVEL_SHARE * larger, _SAME_LEVEL_HZ)
 
     is_alike = _are_alike(candidates, traces, at, rate_hz)
     is_judged = np.logical_or.outer(is_step, is_step) & ~np.isnan(apart)

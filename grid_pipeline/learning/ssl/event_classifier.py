@@ -1,5 +1,7 @@
 """The classifier that names events: taught by planted examples, and by people as labels arrive."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from grid_pipeline.arrays import Floats, Ints, Snapshot, State
@@ -24,9 +26,10 @@ def train_event_classifier(
     planted: tuple[Floats, Ints],
     settings: SslSettings,
     people: tuple[Floats, Ints] | None = None,
+    names: Sequence[str] = LABELS,
     snapshot: Snapshot | None = None,
 ) -> State:
-    """Train on both kinds of (images, labels), either of which may be empty.
+    """Train on both kinds of (images, indices in `names`), either of which may be empty.
 
     The unlabelled pool is the images of `events` and the planted ones, which keep it even however
     few or one-sided the real events are.
@@ -34,11 +37,11 @@ def train_event_classifier(
     people = people or (planted[0][:0], planted[1][:0])
     counts = np.array([len(people[1]), len(planted[1])])
     share = peoples_share(counts[0])
-    return train(
+    model = train(
         np.concatenate([people[0], planted[0]]),
         np.concatenate([people[1], planted[1]]),
         np.concatenate([events, planted[0]]),
-        classes=len(LABELS),
+        classes=len(names),
         method=settings.method,
         augmentation=EVENT_AUGMENTATION,
         settings=settings,
@@ -46,3 +49,11 @@ def train_event_classifier(
         label_weights=np.repeat([share, 1 - share] / np.maximum(counts, 1), counts),
         snapshot=snapshot,
     )
+    return model | {"class_names": np.frombuffer(" ".join(names).encode(), np.uint8)}
+
+
+def class_names(model: State) -> tuple[str, ...]:
+    """What the model's probabilities are of: LABELS, then any declared classes that it learned."""
+    if "class_names" not in model:
+        return LABELS
+    return tuple(model["class_names"].tobytes().decode().split())

@@ -8,9 +8,11 @@ import numpy as np
 from scipy import signal
 
 from grid_pipeline.arrays import Floats
-from grid_pipeline.sources.simulator.swing import Grid, mode_response
+from grid_pipeline.sources.simulator.swing import Grid, Network, mode_response
 
 SIZES_HZ = {"impulse": (0.02, 0.5), "transient": (0.008, 0.2), "rise_fall": (0.025, 0.6)}
+# Under larger swings than this, one site alone cannot tell a loss from a ringdown.
+_MOST_LOSS_SWING = 2
 
 
 def event_shape(
@@ -53,12 +55,16 @@ def _impulse(rng: np.random.Generator, time_s: Floats, rate_hz: float) -> Floats
 def _transient(rng: np.random.Generator, time_s: Floats, rate_hz: float) -> Floats:
     """Electromechanical modes: rung by a switching, forced by a faulty controller, or unstable."""
     cause = rng.random()
-    if cause < 0.6:
+    if cause < 0.2:  # A fault or a braking resistor upsets one machine's power for a moment.
+        upset = 1.0 * (time_s < rng.uniform(0.1, 0.6))
+        swing = _unit(_seen_on_network(rng, upset, rate_hz, least_swing=0.7, most_swing=np.inf))
+        return swing + _phase_jump(rng, time_s, rate_hz, 1.5)
+    if cause < 0.65:
         return _unit(_ringdown(rng, time_s, rate_hz)) + _phase_jump(rng, time_s, rate_hz, 2.5)
     mode_hz = log_uniform(rng, 0.12, 2.5)
     lasts_s = max(log_uniform(rng, 6, 90), 3 / mode_hz)
     wave = np.sin(2 * np.pi * mode_hz * time_s)
-    if cause < 0.85:
+    if cause < 0.87:
         ramp_s = lasts_s * rng.uniform(0.02, 0.5)
         ramp = np.clip(np.minimum(time_s, lasts_s - time_s) / ramp_s, 0, 1)
         return mode_response(
@@ -79,18 +85,42 @@ def _rise_fall(rng: np.random.Generator, time_s: Floats, rate_hz: float) -> Floa
     surplus = np.minimum((time_s + 1 / rate_hz) / ramp_s, 1)
     if rng.random() < 0.2:
         surplus += log_uniform(rng, 0.2, 2) * (time_s > rng.uniform(1, 10))
+    shape = _seen_on_network(rng, surplus, rate_hz, least_swing=0, most_swing=_MOST_LOSS_SWING)
+    return _unit(shape) + _phase_jump(rng, time_s, rate_hz, 1.5)
+
+
+def _seen_on_network(
+    rng: np.random.Generator, surplus: Floats, rate_hz: float, least_swing: float, most_swing: float
+) -> Floats:
+    """One site's view of a surplus at one machine, with swings of so many times the common move."""
+    while True:
+        network = _random_network(rng)
+        common = network.grid.deviation(surplus, rate_hz=rate_hz)
+        source = int(rng.integers(len(network.shares)))
+        swings = network.shapes @ network.swings(source, surplus, rate_hz=rate_hz)
+        ratios = np.abs(swings).max(axis=1) / np.abs(common).max()
+        sites = np.flatnonzero((ratios >= least_swing) & (ratios <= most_swing))
+        if len(sites):
+            return common + swings[rng.choice(sites)]
+
+
+def _random_network(rng: np.random.Generator) -> Network:
+    """Two to seven machines of unlike sizes, each tied to one before it."""
     grid = Grid(
         inertia_s=rng.uniform(2, 9),
         load_damping=rng.uniform(0.5, 2.5),
-        response_gain=log_uniform(rng, 1.5, 20),
-        response_lag_s=log_uniform(rng, 3, 20),
+        response_gain=log_uniform(rng, 1.5, 40),
+        response_lag_s=log_uniform(rng, 2, 20),
         fast_share=rng.uniform(0.1, 0.7),
         restoration_s=log_uniform(rng, 40, 900),
     )
-    shape = _unit(grid.deviation(surplus, rate_hz=rate_hz))
-    if rng.random() < 0.5:
-        shape += log_uniform(rng, 0.03, 0.5) * _unit(_ringdown(rng, time_s, rate_hz))
-    return shape + _phase_jump(rng, time_s, rate_hz, 1.5)
+    machines = rng.integers(2, 8)
+    shares = np.sort(np.exp(rng.uniform(-4, 0, machines)))[::-1]
+    shares /= shares.sum()
+    ties = np.zeros((machines, machines))
+    for machine in range(1, machines):
+        ties[machine, rng.integers(machine)] = shares[machine] * log_uniform(rng, 0.25, 1.8) ** 2
+    return Network(grid, shares, ties, rng.uniform(0.02, 0.12, machines - 1))
 
 
 def _ringdown(rng: np.random.Generator, time_s: Floats, rate_hz: float) -> Floats:

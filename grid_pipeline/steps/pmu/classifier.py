@@ -1,19 +1,23 @@
 """Training the event classifier, and judging a new one against the old."""
 
+from collections import Counter
+from collections.abc import Sequence
 from typing import Annotated
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from grid_pipeline.arrays import Floats, Ints, Snapshot, State
+from grid_pipeline.constants import LABELS
 from grid_pipeline.errors import Absent
 from grid_pipeline.lake.files import Notes
 from grid_pipeline.lake.months import Time
 from grid_pipeline.lake.step import Check, EveryDay, step
-from grid_pipeline.lake.stored import Stored
+from grid_pipeline.lake.stored import Stored, WithNotes
 from grid_pipeline.settings.screen import ScreenSettings
-from grid_pipeline.settings.ssl import SslSettings
-from grid_pipeline.steps.pmu.images import PMU_LABEL_IMAGES, classes_of, images_of
+from grid_pipeline.settings.ssl import ClassSettings, SslSettings
+from grid_pipeline.steps.pmu.images import PMU_LABEL_IMAGES, images_of
 from grid_pipeline.steps.pmu.planted import plant_examples, thin
 
 MOST_UNLABELLED = 20_000
@@ -25,11 +29,16 @@ LABELS_USED = Check(
 )
 
 
-def _people(label_images: list[Stored] | None, since: Time | None = None) -> tuple[Floats, Ints]:
+def _people(label_images: list[Stored] | None, since: Time | None = None) -> pa.Table:
     columns = ["image", "label"]
     tables = [stored.read(columns, since) for stored in label_images or []]
-    rows = pa.concat_tables(tables or [PMU_LABEL_IMAGES.schema.empty_table()])
-    return images_of(rows), classes_of(rows)
+    return pa.concat_tables(tables or [PMU_LABEL_IMAGES.schema.empty_table()])
+
+
+def _examples(rows: pa.Table, names: Sequence[str]) -> tuple[Floats, Ints]:
+    """The images that have one of these classes, and their indices in it."""
+    indices = pc.index_in(rows["label"], pa.array(names))
+    return images_of(rows.filter(indices.is_valid())), indices.drop_null().to_numpy().astype(int)
 
 
 def _unlabelled(images: list[Stored]) -> Floats:
@@ -48,9 +57,13 @@ def held_out_accuracy(
     screen: ScreenSettings,
 ) -> float:
     """Accuracy on people's labels from `since` on or, with few of them, on events planted there."""
+    from grid_pipeline.learning.ssl.event_classifier import class_names
     from grid_pipeline.learning.ssl.training import predict
 
-    images, labels = _people(pmu_label_images, since)
+    rows = _people(pmu_label_images, since)
+    # A class that the model has not learned counts against it.
+    names = list(dict.fromkeys([*class_names(model), *rows["label"].to_pylist()]))
+    images, labels = _examples(rows, names)
     if len(labels) < FEWEST_LABELS_TO_JUDGE:
         images, labels = plant_examples(pmu_clean, pmu_events, screen, seed=2**32, since=since)
     if len(labels) == 0:
@@ -71,9 +84,10 @@ def satssl_model(
     pmu_images: list[Stored],
     pmu_clean: list[Stored],
     pmu_events: list[Stored],
-    pmu_labels: Stored | None,
+    pmu_labels: WithNotes | None,
     pmu_label_images: Annotated[list[Stored] | None, EveryDay()],
     settings: SslSettings,
+    classes: ClassSettings,
     screen: ScreenSettings,
     snapshot: Snapshot,
     notes: Notes,
@@ -83,12 +97,16 @@ def satssl_model(
     from grid_pipeline.learning.ssl.event_classifier import train_event_classifier
 
     planted = plant_examples(pmu_clean, pmu_events, screen, settings.seed)
-    people, events = _people(pmu_label_images), _unlabelled(pmu_images)
+    labelled = _people(pmu_label_images)
+    given = Counter(labelled["label"].to_pylist())
+    names = [n for n in classes.names if n in LABELS or given[n] >= classes.min_examples]
+    people, events = _examples(labelled, names), _unlabelled(pmu_images)
     if len({*planted[1], *people[1]}) < 2:
         raise Absent(
             "The PMU recordings hold too little calm to plant examples in. "
             "Add a few minutes more with `grid-pipeline add pmu`."
         )
+    standing = pmu_labels.stamp.notes["standing_labels"] if pmu_labels else 0
     counts = {"people": len(people[1]), "planted": len(planted[1])}
     notes |= {
         "method": settings.method,
@@ -96,8 +114,9 @@ def satssl_model(
         "peoples_labels": counts["people"],
         "planted_examples": counts["planted"],
         "unlabelled_events": len(events),
-        "unused_labels": (pmu_labels.stamp.rows if pmu_labels else 0) - counts["people"],
+        "unused_labels": max(0, standing - len(labelled)),
+        "classes": names,
     }
     return train_event_classifier(
-        events, planted=planted, people=people, settings=settings, snapshot=snapshot
+        events, planted=planted, people=people, names=names, settings=settings, snapshot=snapshot
     )

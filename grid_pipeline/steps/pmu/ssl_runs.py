@@ -87,6 +87,7 @@ def score_on_labels(
 
     column = "image" if run.inputs == "default" else "published_image"
     rows = read_all(label_images, ["site", "start_time", "label", "screen_statistics", column])
+    rows = rows.filter(np.isin(rows["label"].to_numpy(), LABELS))
     labels = classes_of(rows)
     groups = group_events(
         rows["start_time"].to_numpy().view(np.int64) / 1e6,

@@ -107,3 +107,22 @@ def test_a_dead_site_and_labels_for_no_site_leave_the_rest_classified(quick, tmp
     assert make(quick, "ssl_report")["ssl_report"][0].verdict.state == "current"
     classes = read(quick, "pmu_event_classes")
     assert classes[["label", "label_source"]].values.tolist() == [["impulse", "planted"]]
+
+
+def test_a_declared_class_is_learned_once_it_has_enough_examples(quick, tmp_path):
+    """Nine triangular dips of 12 s, like nothing that is planted."""
+    frequency = 50 + np.random.default_rng(0).normal(0, 4e-4, 30_000).cumsum()
+    for onset in range(3000, 30_000, 3000):
+        frequency[onset : onset + 120] -= 0.3 * np.bartlett(120)
+    path = write_series(tmp_path / "a.csv", "2025-01-01", frequency, "100ms", ("time", "f"))
+    add(quick, "pmu", path, site="A")
+    quick.change_setting("classes", "extra", ["islanding"])
+    for count, expected in ((4, 4), (5, 9)):
+        rows = "".join(f"A,2025-01-01 00:{5 * n:02}:00,islanding\n" for n in range(1, count + 1))
+        (tmp_path / "labels.csv").write_text(f"site,time,label\n{rows}")
+        add(quick, "labels", tmp_path / "labels.csv")
+        make(quick, "pmu_event_classes")
+        make(quick, "disturbances")
+        assert read(quick, "disturbances").label.tolist().count("islanding") == expected
+    assert read(quick, "disturbances").labelled_by.tolist() == ["person"] * 5 + ["model"] * 4
+    assert make(quick, "ssl_report")["ssl_report"][0].verdict.state == "current"

@@ -1,0 +1,113 @@
+"""What people have said of disturbances, and the frequency response that their MW imply."""
+
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from grid_pipeline.lake.schema import FLOAT, INT, Column, Rows, Table, as_columns
+from grid_pipeline.lake.step import step
+from grid_pipeline.lake.stored import WithMargin
+from grid_pipeline.settings.grid import BandSettings, GridSettings
+from grid_pipeline.steps.label_matching import MATCH_WITHIN, labels_for
+
+Row = dict[str, Any]
+
+_LEAST_FALL_HZ = 0.005
+
+GRID_RESPONSE = Table(
+    Column("nominal_hz", FLOAT, "The grid's nominal frequency."),
+    Column("response_mw_per_hz", FLOAT, "The median of the noted events', or else the setting."),
+    Column("noted_events", INT, "Events with a person's MW that it rests on."),
+)
+
+
+@step(GRID_RESPONSE, "collate", "start_here")
+def grid_response(
+    disturbance_measures: list[WithMargin],
+    pmu_labels: pa.Table | None,
+    grid: GridSettings,
+    band: BandSettings,
+) -> Rows:
+    """Each grid's frequency response, from which `disturbances` estimates MW."""
+    responses: dict[float, list[float]] = defaultdict(list)
+    for month in disturbance_measures:
+        start, stop = month.part.bounds
+        if pmu_labels is None or not _has_mw(pmu_labels, start, stop):
+            continue
+        rows = month.read().drop_columns("site_figures").to_pylist()
+        for row, said in zip(rows, said_of(rows, pmu_labels)[0], strict=True):
+            response = response_mw_per_hz(row | said)
+            if response and start <= instant(row["start_time"]) < stop:
+                responses[row["nominal_hz"]].append(response)
+
+    known = {hz: (float(np.median(each)), len(each)) for hz, each in responses.items()}
+    if grid.response_mw_per_hz:
+        # A lake that holds one grid is that grid's, whatever its band says.
+        nominals = {hz for month in disturbance_measures for hz in month.stamp.notes["nominals_hz"]}
+        own_hz = nominals.pop() if len(nominals) == 1 else band.nominal_hz
+        known.setdefault(own_hz, (grid.response_mw_per_hz, 0))
+    names = GRID_RESPONSE.schema.names
+    rows = [dict(zip(names, (hz, *known[hz]), strict=True)) for hz in sorted(known)]
+    return as_columns(rows, GRID_RESPONSE)
+
+
+def fall_hz(row: Row) -> float | None:
+    """A less B, for a sudden change. A drift or a swing says nothing of lost power."""
+    is_sudden = row["shape"] in ("step", "unclear") or row.get("label") == "rise_fall"
+    if not is_sudden or row["shape"] == "drift":
+        return None
+    before_hz, settled_hz = row.get("before_hz"), row.get("settled_hz")
+    return None if before_hz is None or settled_hz is None else before_hz - settled_hz
+
+
+def response_mw_per_hz(row: Row) -> float | None:
+    """A person's MW over the lasting change, where that is large enough to measure."""
+    lasting_hz = fall_hz(row)
+    if not row.get("mw") or lasting_hz is None or abs(lasting_hz) < _LEAST_FALL_HZ:
+        return None
+    has_overshot = lasting_hz * (row["before_hz"] - row["extreme_hz"]) < 0
+    return None if has_overshot else abs(row["mw"] / lasting_hz)
+
+
+def said_of(rows: list[Row], labels: pa.Table) -> tuple[list[Row], pa.Table]:
+    """Each disturbance's `label`, `note` and `mw` where given, and the labels that fit none.
+
+    A label is about the disturbance that its site saw start within a minute of it, or else one
+    that is under way. A label with no site may be about any.
+    """
+    starts, ends = (
+        np.array([instant(row[name]) for row in rows], "datetime64[us]")
+        for name in ("start_time", "end_time")
+    )
+    about: dict[int, list[int]] = defaultdict(list)
+    unused = []
+    times = labels["time"].to_numpy()
+    for number, (site, time) in enumerate(zip(labels["site"].to_pylist(), times, strict=True)):
+        near = np.flatnonzero((starts - MATCH_WITHIN <= time) & (time <= ends + MATCH_WITHIN))
+        is_near = (np.abs(starts[near] - time) <= MATCH_WITHIN) | (time <= ends[near])
+        fitting = [index for index in near[is_near] if site is None or site in rows[index]["sites"]]
+        if fitting:
+            about[fitting[np.abs(starts[fitting] - time).argmin()]].append(number)
+        else:
+            unused.append(number)
+
+    said: list[Row] = [{} for _ in rows]
+    for index, numbers in about.items():
+        theirs = labels.take(numbers).drop_columns("time")
+        theirs = theirs.append_column("time", pa.array(np.full(len(numbers), starts[index])))
+        latest = labels_for(theirs, starts[[index]]).select(["label", "note", "mw"])
+        for fields in latest.to_pylist():
+            said[index] = {name: value for name, value in fields.items() if value is not None}
+    return said, labels.take(np.array(unused, int))
+
+
+def instant(time: Any) -> np.datetime64:
+    return np.datetime64(time.replace(tzinfo=None), "us")
+
+
+def _has_mw(labels: pa.Table, start: np.datetime64, stop: np.datetime64) -> bool:
+    times = labels.filter(labels["mw"].is_valid())["time"].to_numpy()
+    day = np.timedelta64(1, "D")
+    return bool(((times >= start - day) & (times < stop + day)).any())
