@@ -1,6 +1,7 @@
 """The explorer's addresses, for links in Dagster and in alerts."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from urllib.parse import quote, urlencode
 
@@ -22,8 +23,20 @@ def explorer_url(root: Path, path: str = "/") -> str:
 
 def event_path(time: object, site: str | None = None) -> str:
     """The page on the disturbance at a time, or on that moment if there is none."""
-    query = {"time": np.datetime_as_string(parse_time(time), "ms"), "site": site}
-    return "/event?" + urlencode({key: value for key, value in query.items() if value}, safe=":")
+    return _path("/event", time=_text(time), site=site or ())
+
+
+def timeline_path(start: object, end: object, sites: Sequence[str] = ()) -> str:
+    """With no sites, it shows all. The slow series is `neso`."""
+    return _path("/", start=_text(start), end=_text(end), site=sites)
+
+
+def _text(time: object) -> str:
+    return str(np.datetime_as_string(parse_time(time), "ms"))
+
+
+def _path(page: str, **query: str | Sequence[str]) -> str:
+    return f"{page}?{urlencode(query, doseq=True, safe=':')}"
 
 
 def report_url(page: Path) -> str:
