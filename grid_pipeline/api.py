@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     import duckdb
     import pandas as pd
 
+    from grid_pipeline.steps.event import Event
+
 When = Any
 """A time as ISO text, a datetime or a NumPy or pandas time. One with no zone is UTC."""
 
@@ -178,6 +180,20 @@ class GridLake:
                 [site.casefold() in map(str.casefold, each) for each in rows.sites], bool
             )
         return rows[keep].reset_index(drop=True)
+
+    def event(self, time: When, site: str | None = None) -> "Event":
+        """The disturbance at a time, or else that moment, with its `.page()` and `.samples`.
+
+        The month's disturbances are first brought up to date.
+        """
+        from grid_pipeline.lake.status import outcome
+        from grid_pipeline.steps.event import Event
+        from grid_pipeline.steps.graph import graph
+
+        moment, needed = parse_time(time), "disturbance_sites"
+        if outcome(self.opened(), graph()[needed], month_of(moment)).verdict.state == "stale":
+            self.run(month_of(moment), needed)
+        return Event(self.opened(), moment, site)
 
     def retrain(self, *models: str, force: bool = False) -> None:
         """Train the named models, or all, and keep each only if it is no worse."""

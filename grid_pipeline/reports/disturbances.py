@@ -10,6 +10,7 @@ from grid_pipeline.arrays import Floats
 from grid_pipeline.reports.charts import PALETTE, Chart
 from grid_pipeline.reports.words import class_name, duration, hertz, millihertz, number, slope
 from grid_pipeline.settings.grid import BandSettings, GridSettings
+from grid_pipeline.signals.trips import is_scheduled
 
 Trace = tuple[Floats, Floats]
 """Seconds since an event's start, and the frequency then."""
@@ -19,13 +20,21 @@ Traces = Mapping[str | None, Trace]
 SLOW_SERIES = "Slow series"
 SHAPES = {"spike": "Spike", "oscillation": "Oscillation", "unclear": "Unclear"}
 SHAPE_COLOURS = {"step": "orange", "drift": "purple", "spike": "teal", "oscillation": "green"}
-NAMERS = {"person": "a person", "model": "the model", "measures": "its measures"}
-SCHEDULED_WITHIN_S = 10
 
 
 def size_hz(row: Any) -> Any:
     """Point C less value A, of one row or of a frame."""
     return row.extreme_hz - row.before_hz
+
+
+def direction(row: Any) -> int:
+    """Of a step from the level before it, and of a drift from nominal. 0 if it is not known."""
+    level_hz = row.before_hz if row.shape == "step" else row.nominal_hz
+    return int(np.nan_to_num(np.sign(row.extreme_hz - level_hz)))
+
+
+def is_beyond_limits(frequency_hz: float, band: BandSettings) -> bool:
+    return frequency_hz < band.statutory_low_hz or frequency_hz > band.statutory_high_hz
 
 
 def kind(row: Any) -> str:
@@ -34,10 +43,7 @@ def kind(row: Any) -> str:
         return class_name(row.label)
     if row.shape not in ("step", "drift"):
         return SHAPES[row.shape] if row.labelled_by == "measures" else class_name(row.label)
-    level_hz = row.before_hz if row.shape == "step" else row.nominal_hz
-    way = "change"
-    if pd.notna(row.extreme_hz - level_hz):
-        way = "fall" if row.extreme_hz < level_hz else "rise"
+    way = {-1: "fall", 0: "change", 1: "rise"}[direction(row)]
     return f"Sudden {way}" if row.shape == "step" else f"Gradual {way}"
 
 
@@ -46,9 +52,7 @@ def colour(row: Any) -> str:
 
 
 def is_at_market_boundary(row: Any, grid: GridSettings) -> bool:
-    """Schedules step then, but so may a fault: it is said of a change, and never excuses one."""
-    past_s = row.start_time.timestamp() % grid.market_period_s
-    is_near = min(past_s, grid.market_period_s - past_s) <= SCHEDULED_WITHIN_S
+    is_near = is_scheduled(row.start_time.timestamp(), grid.market_period_s)
     return bool(is_near and row.is_own_grid and row.shape == "step")
 
 
@@ -116,11 +120,11 @@ def overlay(
     return chart
 
 
-def from_level(trace: Trace) -> tuple[float, Trace]:
+def from_level(trace: Trace, since_s: float = -np.inf) -> tuple[float, Trace]:
     """The level before second 0, and the trace in millihertz from it, to compare any two events."""
     seconds, frequency_hz = trace
     known = pd.Series(frequency_hz)
-    level_hz = known[seconds < 0].median()
+    level_hz = known[(seconds >= since_s) & (seconds < 0)].median()
     if pd.isna(level_hz):
         level_hz = known.median()
     return level_hz, (seconds, 1000 * (frequency_hz - level_hz))

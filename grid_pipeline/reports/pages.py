@@ -4,6 +4,7 @@ import base64
 import io
 from typing import TYPE_CHECKING, Any
 
+import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from grid_pipeline.reports import words
@@ -30,7 +31,11 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
 )
 _TEMPLATES.filters |= {"data_uri": _figure_uri, "number": words.number}
+_TEMPLATES.tests["known"] = pd.notna
 _TEMPLATES.globals |= {
+    "hertz": words.hertz,
+    "percent": words.percent,
+    "slope": words.slope,
     "counted": words.counted,
     "duration": words.duration,
     "millihertz": words.millihertz,

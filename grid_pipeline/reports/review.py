@@ -6,19 +6,16 @@ from itertools import cycle
 from typing import Any
 
 import numpy as np
-from matplotlib import colormaps
 
-from grid_pipeline.arrays import Floats
 from grid_pipeline.lake.formulas import guard
 from grid_pipeline.lake.months import Time
 from grid_pipeline.reports.disturbances import Trace
 from grid_pipeline.reports.pages import render
-from grid_pipeline.signals.spectra import WINDOW, spectrogram
+from grid_pipeline.reports.spectrogram import BINS, PALETTE, STEP, shades
+from grid_pipeline.signals.spectra import WINDOW
 
 BEFORE_S, AFTER_S = 25, 65
 """Half a spectrum's window more than is shown, on each side."""
-BINS, STEP, SHADES = 48, 5, 255
-QUIET_SHARE, DARKEST_DB, BRIGHTEST_DB = 0.25, -3, (18, 50)
 COLOURS = ("grey", "blue", "orange", "green", "purple", "teal", "gold", "red")
 HINTS = {
     "normal": "The usual wander or noise",
@@ -44,41 +41,27 @@ def event_view(
         "firstS": float(seconds[0]),
         "rateHz": rate_hz,
         "hz": [None if np.isnan(hz) else hz for hz in frequency_hz.round(5).tolist()],
-        "shades": _shades(spectrogram(frequency_hz, rate_hz=rate_hz, bins=BINS, step=STEP)),
+        "shades": base64.b64encode(shades(frequency_hz, rate_hz).tobytes()).decode(),
     }
-
-
-def _shades(power_db: Floats) -> str:
-    """A byte for each window and bin: 0 in a gap, else 1 to SHADES by its rise over the quiet."""
-    is_known = ~np.isnan(power_db[:, 0])
-    shades = np.zeros(power_db.shape, np.uint8)
-    if is_known.any():
-        rise_db = power_db[is_known] - np.quantile(power_db[is_known], QUIET_SHARE, axis=0)
-        brightest_db = np.clip(rise_db.max(), *BRIGHTEST_DB)
-        shades[is_known] = np.interp(rise_db, (DARKEST_DB, brightest_db), (1, SHADES))
-    return base64.b64encode(shades.tobytes()).decode()
 
 
 def labelling_page(
     views: list[dict[str, Any]],
     labels: Sequence[str],
     unlabelled: int,
-    stale: int,
     *,
     lake: str,
     is_simulated: bool,
 ) -> str:
-    palette = colormaps["magma"](np.linspace(0, 1, SHADES), bytes=True).tolist()
     return render(
         "review.html",
         title="Review events",
         is_simulated=is_simulated,
         events=views,
-        spectra={"bins": BINS, "step": STEP, "window": WINDOW, "palette": [[0] * 4, *palette]},
+        spectra={"bins": BINS, "step": STEP, "window": WINDOW, "palette": PALETTE.tolist()},
         shown_s=[5 - BEFORE_S, AFTER_S - 5],
         hints={label: HINTS.get(label, "Declared in this lake’s settings") for label in labels},
         colours=dict(zip(labels, cycle(COLOURS))),
         unlabelled=unlabelled,
-        stale=stale,
         lake=lake,
     )

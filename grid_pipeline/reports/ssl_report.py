@@ -61,6 +61,9 @@ def spectrogram_contours(example: Example) -> Figure:
         middles = seconds[STEP * np.arange(1, len(power) + 1)]
         shades = bottom.contourf(middles, np.linspace(0, PMU_RATE_HZ / 2, BINS), power.T, levels=14)
         figure.colorbar(shades, ax=bottom, label="dB of Hz²/Hz", pad=0.01)
+    recorded = seconds[np.isfinite(example.frequency_hz)]
+    if len(recorded) > 1:
+        bottom.set_xlim(recorded[0], recorded[-1])
     bottom.set(xlabel="Seconds from the onset", ylabel="Oscillation, Hz")
     return figure
 

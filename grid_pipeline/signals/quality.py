@@ -43,11 +43,3 @@ def percentiles(values: Floats, counts: Ints, percents: Sequence[float]) -> Floa
     ranks = (totals[-1] - 1) * np.asarray(percents) / 100
     lower, upper = (values[np.searchsorted(totals, r(ranks), "right")] for r in (np.floor, np.ceil))
     return lower + (upper - lower) * (ranks % 1)
-
-
-def median_of_known(traces: Floats) -> Floats:
-    """`np.nanmedian` down the columns, several times faster, and silent where all are NaN."""
-    ordered = np.sort(traces, axis=0)
-    known = np.count_nonzero(~np.isnan(traces), axis=0)
-    middles = np.take_along_axis(ordered, np.stack([(known - 1) // 2, known // 2]), axis=0)
-    return middles.mean(axis=0, dtype=float)

@@ -1,5 +1,7 @@
 """Trips in a 1 Hz series: changes that are both sudden and lasting."""
 
+from typing import Any
+
 import numpy as np
 
 from grid_pipeline.arrays import Floats, Ints
@@ -9,6 +11,7 @@ from grid_pipeline.signals.events import Events, find_events
 from grid_pipeline.signals.onsets import find_onsets
 from grid_pipeline.signals.runs import find_runs
 
+SCHEDULED_WITHIN_S = 10
 _SUDDEN_S = 10
 # A step filter sees about half of a change that takes ten seconds.
 _FLOOR_SHARE = 0.35
@@ -31,6 +34,12 @@ def find_trips(frequency_hz: Floats, *, settings: TripSettings | None = None) ->
     order = np.argsort(np.append(trips.onset, cliffs))
     added = (cliffs, cliffs + 2 * _SUDDEN_S, np.full(len(cliffs), np.nan))
     return Events(*(np.append(*pair)[order] for pair in zip(trips, added, strict=True)))
+
+
+def is_scheduled(since_1970_s: Any, period_s: int) -> Any:
+    """Whether a change began when schedules step. A fault may begin then too."""
+    past_s = since_1970_s % period_s
+    return np.minimum(past_s, period_s - past_s) <= SCHEDULED_WITHIN_S
 
 
 def _find_cliffs(frequency_hz: Floats, min_size_hz: float) -> Ints:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,11 +10,13 @@ import pyarrow as pa
 from grid_pipeline.arrays import Floats
 from grid_pipeline.errors import GridError
 from grid_pipeline.lake.layout import Lake
-from grid_pipeline.lake.months import Time, month_of
-from grid_pipeline.lake.outputs import find_stored, parts
+from grid_pipeline.lake.months import Time, parse_time
+from grid_pipeline.lake.outputs import find_stored
 from grid_pipeline.lake.schema import to_matrix
+from grid_pipeline.lake.status import months_of
 from grid_pipeline.lake.stored import Part, Stored, WithMargin
 from grid_pipeline.steps.graph import graph
+from grid_pipeline.steps.lookup import is_current, stored_between
 from grid_pipeline.steps.traces import read_trace
 
 if TYPE_CHECKING:
@@ -52,7 +53,7 @@ class Similar:
     asked: Event
     matches: list[Event]
     skipped_months: list[str]
-    """Months embedded by another model, with which no comparison is possible."""
+    """Months whose embeddings are stale, with which no comparison is possible."""
 
     def rows(self) -> list[dict[str, str]]:
         """The event asked about, and then its matches, nearest first."""
@@ -72,7 +73,7 @@ class Similar:
             ("pmu_clean", (10, 40)) if self.asked.part.site else ("neso_clean", (90, 90))
         )
         return [
-            read_trace(_built(lake, table, event.part), event.focus, *span_s)
+            read_trace(_built(lake, table, event.part, WithMargin), event.focus, *span_s)
             for event in (self.asked, *self.matches)
         ]
 
@@ -92,11 +93,11 @@ class Similar:
 def find_similar(
     lake: Lake, time: str, *, site: str | None = None, count: int = 5, include_later: bool = False
 ) -> Similar:
-    """Search NESO's excursions and trips, or the PMU events of every site.
+    """Search the slow series' excursions and sudden changes, or the PMU events of every site.
 
-    PMU events are searched if a site is named, or if NESO's series has no window at that time.
+    PMU events are searched if a site is named, or if the slow series has no window at that time.
     """
-    moment = _parse_time(time)
+    moment = parse_time(time)
     asked = (None if site else _neso_event_at(lake, moment)) or _pmu_event_at(lake, moment, site)
     if asked is None:
         where = f"event at the site {site}" if site else "window of the slow series or PMU event"
@@ -104,64 +105,56 @@ def find_similar(
             f"The lake has no embedded {where} at {moment.item():%Y-%m-%d %H:%M:%S} UTC. "
             "Check the time against `neso_events` or `pmu_events`, and `grid-pipeline status`."
         )
-    table, model, read = (
-        ("pmu_embeddings", "satssl_model", _pmu_events)
-        if asked.part.site
-        else ("neso_embeddings", "tctss_encoder", _neso_events)
-    )
-    checkpoint = _built(lake, table, asked.part).stamp.recipe.inputs[model]
-    matches, skipped = [], set()
-    for part in parts(lake, graph()[table]):
-        if not include_later and str(part.month) > str(asked.part.month):
+    table, read = ("pmu_embeddings", _pmu_events)
+    if asked.part.site is None:
+        table, read = ("neso_embeddings", _neso_events)
+    matches, skipped = [], []
+    for month in months_of(lake, graph()[table]):
+        if month > str(asked.part.month) and not include_later:
+            break
+        start = np.datetime64(month, "us")
+        if not is_current(lake, table, start, start):
+            skipped.append(month)
             continue
-        if stored := find_stored(lake, graph()[table], part):
-            if stored.stamp.recipe.inputs[model] != checkpoint:
-                skipped.add(str(part.month))
-                continue
-            matches += [
-                replace(event, similarity=_cosine(event.embedding, asked.embedding))
-                for event in read(lake, stored)
-                if _is_apart(event, asked) and (include_later or event.start < asked.start)
-            ]
+        matches += [
+            replace(event, similarity=_cosine(event.embedding, asked.embedding))
+            for stored in stored_between(lake, table, start, start)
+            for event in read(lake, stored)
+            if _is_apart(event, asked) and (include_later or event.start < asked.start)
+        ]
     matches.sort(key=lambda event: -event.similarity)
-    return Similar(asked, _one_view_each(matches, count), sorted(skipped))
+    return Similar(asked, _one_view_each(matches, count), skipped)
 
 
 def _spelled(time: Time) -> str:
     return str(time.astype("datetime64[s]")).replace("T", " ")
 
 
-def _parse_time(text: str) -> Time:
-    try:
-        time = datetime.fromisoformat(text.strip())
-    except ValueError as error:
-        raise GridError(f"{text!r} is not a time. Write 2026-06-23T19:00:17, in UTC.") from error
-    return np.datetime64(time.astimezone(UTC).replace(tzinfo=None) if time.tzinfo else time, "us")
-
-
-def _built(lake: Lake, table: str, part: Part) -> Stored:
-    stored = find_stored(lake, graph()[table], part, WithMargin)
+def _built(lake: Lake, table: str, part: Part, form: type[Stored] = Stored) -> Stored:
+    stored = find_stored(lake, graph()[table], part, form)
     if stored is None:
         raise GridError(f"{table} is not built for {part}. Use `grid-pipeline run`.")
     return stored
 
 
+def _embedded(lake: Lake, table: str, start: Time, stop: Time) -> list[Stored]:
+    """Stale embeddings may be another model's, and so cannot be compared."""
+    return stored_between(lake, table, start, stop) if is_current(lake, table, start, stop) else []
+
+
 def _neso_event_at(lake: Lake, time: Time) -> Event | None:
     """The event at this time or, where there is none, the window that holds it."""
-    stored = find_stored(lake, graph()["neso_embeddings"], Part(month_of(time)))
-    if stored is None:
+    found = _embedded(lake, "neso_embeddings", time, time)
+    if not found:
         return None
+    (stored,) = found
     window = _with_windows(stored, [("window", time, time, time)])
     return _nearest(_neso_events(lake, stored), time) or _nearest(window, time)
 
 
 def _pmu_event_at(lake: Lake, time: Time, site: str | None) -> Event | None:
-    step = graph()["pmu_embeddings"]
-    months = sorted({month_of(time - NEAR), month_of(time + NEAR)})
-    wanted = [
-        part for month in months for part in parts(lake, step, month) if site in (None, part.site)
-    ]
-    found = filter(None, (find_stored(lake, step, part) for part in wanted))
+    found = _embedded(lake, "pmu_embeddings", time - NEAR, time + NEAR)
+    found = [stored for stored in found if site in (None, stored.part.site)]
     return _nearest([event for stored in found for event in _pmu_events(lake, stored)], time)
 
 

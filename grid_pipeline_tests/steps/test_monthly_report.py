@@ -1,28 +1,26 @@
-import html
 import re
 
 import numpy as np
 import pytest
 from scipy.stats import ks_2samp
 
-from grid_pipeline.lake.build import build
-from grid_pipeline.lake.layout import Lake
 from grid_pipeline.reports.words import duration
 from grid_pipeline.signals.drift import distance, level_counts
 from grid_pipeline.sources.simulator.sites import simulate_sites
-from grid_pipeline.steps.graph import graph
+from grid_pipeline_tests.pages import words
 from grid_pipeline_tests.support import add, make, wander, write_series, written
 
 
 def report(lake, month):
-    """The month's page, built with no model."""
-    make(lake, "frequency_quality", "pmu_events")
-    (outcome,) = build(Lake(lake.root), graph()["monthly_report"], month)
-    return outcome.stored and outcome.stored.path.read_text("utf-8")
+    make(lake, "monthly_report")
+    page = lake.reports / f"monthly_report/{month}.html"
+    return page.read_text("utf-8") if page.exists() else None
 
 
-def words(page):
-    return " ".join(html.unescape(re.sub(r"<[^>]*>", "", page)).split())
+def listed(text, time):
+    """A disturbance's row in the full list, up to the next one."""
+    rows = text.split("All disturbances")[-1].split("Episodes outside")[0]
+    return re.search(rf"{time}.*?(?= (Mon|Tue|Wed|Thu|Fri|Sat|Sun) \d|$)", rows)[0]
 
 
 def test_the_blackouts_page_states_its_known_figures(lake, real_data):
@@ -32,9 +30,54 @@ def test_the_blackouts_page_states_its_known_figures(lake, real_data):
         "reached 48.787 Hz on Fri 9 Aug, 15:53:49",
         "beyond the statutory limits for 2 min 22 s",
         "Part of a month",
+        "Sudden fall",
+        "−0.151 Hz/s",
+        "Supported by National Energy SO Open Data",
     ):
         assert expected in words(page)
     assert all(source.startswith("data:") for source in re.findall(r'src="([^"]*)', page))
+
+
+def test_the_real_weeks_page_says_only_what_is_known_and_trains_nothing(lake, real_data):
+    add(lake, "neso", real_data / "neso/fnew-2026-6.zip")
+    text = words(report(lake, "2026-06"))
+    assert "left that band 62 times, in 23 episodes" in text
+    assert "74.8 minutes. That is 0.5% of the 15,000" in text
+    assert "trip" not in text.lower()
+    assert "Spike" in listed(text, "26 Jun, 08:10:2")
+    assert re.search("Sudden fall.*−0.034", listed(text, "25 Jun, 2(0:59|1:00)"))
+    assert not list(lake.models.rglob("*.parquet"))
+
+
+def test_a_continental_page_has_its_own_limits_clock_and_cliffs(lake, real_data):
+    lake.change_setting("grid", "preset", "ce")
+    path = real_data / "other-grids/continental-2022-09-17.csv.gz"
+    add(lake, "neso", path, frequency_column="Hz")
+    text = words(report(lake, "2022-09"))
+    assert all(each in text for each in ("49.95–50.05 Hz", "Continental Europe", "CEST"))
+    assert not any(each in text for each in ("NESO", "National Energy", "statutory", "Britain"))
+    assert "Sudden fall at a market boundary" in listed(text, "19:59:5")
+
+
+def test_the_year_to_date_adds_only_this_years_months_up_to_this_one(lake, tmp_path):
+    for month, minutes in ("2023-12", 1), ("2024-01", 2), ("2024-03", 4), ("2024-04", 8):
+        values = wander(1000)
+        values[300 : 300 + 60 * minutes] -= 0.3
+        add(lake, "neso", write_series(tmp_path / f"{month}.csv", f"{month}-10", values.round(3)))
+    assert "outside the band for 6.0 minutes" in words(report(lake, "2024-03"))
+    lake.change_setting("band", "low_hz", 49.85)
+    assert "allowed in a year" not in words(report(lake, "2024-03"))
+    lake.change_setting("grid", "preset", "other")
+    assert "egulation" not in words(report(lake, "2024-03"))
+
+
+def test_a_persons_label_note_and_megawatts_are_shown_as_theirs(lake, real_data, tmp_path):
+    add(lake, "neso", real_data / "neso/f-2019-8.zip")
+    labels = tmp_path / "labels.csv"
+    labels.write_text("time,label,note,mw\n2019-08-09 15:52:33,rise_fall,<i>Lightning,1878\n")
+    add(lake, "labels", labels)
+    row = listed(words(report(lake, "2019-08")), "15:52:3")
+    assert all(each in row for each in ("by a person", "<i>Lightning", "1,878"))
 
 
 def test_a_calm_month_is_set_against_the_earlier_one(lake, tmp_path):
@@ -62,7 +105,7 @@ def test_a_revision_that_only_adds_unreadable_rows_changes_the_count_on_the_page
     before = written(lake)
     path.write_text(path.read_text() + "soon,50\n" * 7)
     add(lake, "neso", path)
-    row = re.search("Slow series</td>(.*?)</tr>", report(lake, "2024-01"), re.DOTALL)[1]
+    row = re.search("NESO</td>(.*?)</tr>", report(lake, "2024-01"), re.DOTALL)[1]
     assert re.findall(">([^<]*)</td>", row)[1:] == ["10 min", "7", "0"]
     changed = {name.split("/")[1] for name, time in written(lake).items() if before[name] != time}
     assert changed == {"neso_raw", "monthly_report"}
@@ -93,7 +136,7 @@ def test_the_demos_index_links_every_page_and_each_says_it_is_simulated(demo_lak
     }
     assert links == pages - {"index.html"}
     text = words((demo_lake.reports / "monthly_report/2024-02.html").read_text("utf-8"))
-    for expected in ("Simulated data", "Rise or fall"):
+    for expected in ("Simulated data", "Rise or fall", "Oscillations"):
         assert expected in text
 
 

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from grid_pipeline.signals.quality import late_returns, median_of_known, percentiles
+from grid_pipeline.signals.quality import late_returns, percentiles
 from grid_pipeline.signals.thinning import thin
 from grid_pipeline_tests.support import add, make, read, wander, write_series
 
@@ -111,12 +111,6 @@ def test_late_returns_are_those_that_a_clock_in_hand_would_find(values):
             expected.append(began)
     found = late_returns(np.array(values), beyond_hz=0.4, back_hz=0.2, within_s=3, rate_hz=1)
     assert found.tolist() == expected
-
-
-@given(GAPPY)
-def test_the_median_skips_gaps(values):
-    traces = np.resize(values, (4, 15))
-    np.testing.assert_array_equal(median_of_known(traces), pd.DataFrame(traces).median())
 
 
 @given(GAPPY, st.integers(1, 20))

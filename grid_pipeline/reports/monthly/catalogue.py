@@ -113,11 +113,7 @@ class Catalogue:
         return self._views_by_key.get((row.start_time, row.nominal_hz), {})
 
     def _is_alarm(self, row: Any) -> bool:
-        is_beyond = (
-            row.extreme_hz < self.band.statutory_low_hz
-            or row.extreme_hz > self.band.statutory_high_hz
-        )
-        return bool(row.is_own_grid and is_beyond)
+        return row.is_own_grid and one.is_beyond_limits(row.extreme_hz, self.band)
 
     def _card(self, row: Any) -> dict[str, Any]:
         sites = sorted(row.sites, key=lambda site: site != row.origin_site)[:CARD_SITES]

@@ -2,17 +2,28 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
-from grid_pipeline.reports.words import class_name, duration, number
+from grid_pipeline.lake.parts import Recording
+from grid_pipeline.reports.words import class_name, duration, hertz, number
 from grid_pipeline.signals.cleaning import QUALITIES
 
 LABEL_SOURCES = {
     "people": "people’s labels",
     "planted": "simulated events planted in calm recordings",
 }
+
+
+class Recorded(NamedTuple):
+    """A month of a site or, with none named, of the slow series."""
+
+    site: str | None
+    recording: Recording
+    coverage: float
+    notes: Mapping[str, Any]
+    """Those of its raw and clean tables."""
 
 
 def label_source(classes: pd.DataFrame | None) -> str | None:
@@ -23,9 +34,9 @@ def label_source(classes: pd.DataFrame | None) -> str | None:
 
 
 def site_rows(
-    notes: Mapping[str, Mapping[str, Any]], events: Mapping[str, int], classes: pd.DataFrame | None
+    sources: Sequence[Recorded], events: Mapping[str | None, int], classes: pd.DataFrame | None
 ) -> list[dict[str, str]]:
-    """`notes` are those of each site's clean table, and `events` its rows in `pmu_events`."""
+    """`events` counts each site's rows in `pmu_events`."""
     counts: Counter[tuple[str, str]] = Counter()
     if classes is not None:
         counts.update(zip(classes.site, map(class_name, classes.label), strict=True))
@@ -34,12 +45,14 @@ def site_rows(
         names.append("Labelled by a person")
         counts.update((site, names[-1]) for site in classes.site[classes.labelled_by == "person"])
     rows = []
-    for site, clean in notes.items():
-        hours, total = 24 * clean["days"], events.get(site, 0)
+    for site, recording, *_ in sources:
+        if site is None:
+            continue
+        hours, total = 24 * recording.days, events.get(site, 0)
         rows.append(
             {
                 "Site": site,
-                "Nominal": f"{clean['nominal_hz']:g} Hz",
+                "Nominal": hertz(recording.nominal_hz, 0),
                 "Recorded": duration(3600 * hours),
                 "Events": f"{total:,}",
                 # A rate from a few minutes would be an extrapolation.
@@ -50,14 +63,13 @@ def site_rows(
     return rows
 
 
-def quality_rows(sources: Sequence[tuple[str, Mapping[str, Any]]]) -> list[dict[str, str]]:
-    """`sources` holds each one's name, and the notes of its raw and clean tables."""
-    seen = [name for name in QUALITIES if any(notes[f"{name}_samples"] for _, notes in sources)]
+def quality_rows(sources: Sequence[Recorded], slow_name: str) -> list[dict[str, str]]:
+    seen = [name for name in QUALITIES if any(each.notes[f"{name}_samples"] for each in sources)]
     rows = []
-    for source, notes in sources:
-        row = {"Source": source, "Of the month": f"{100 * notes['coverage']:.3g}%"}
+    for site, recording, coverage, notes in sources:
+        row = {"Source": site or slow_name, "Of the month": f"{100 * coverage:.3g}%"}
         for name in seen:
-            seconds = notes[f"{name}_samples"] / notes["rate_hz"]
+            seconds = notes[f"{name}_samples"] / recording.rate_hz
             row[name.replace("_", " ").capitalize()] = duration(seconds)
         row["Rejected rows"] = number(notes.get("rejected_rows"), 0)
         row["Conflicting rows"] = number(notes.get("conflicting_rows"), 0)

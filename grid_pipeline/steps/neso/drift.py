@@ -8,7 +8,6 @@ from grid_pipeline.lake.step import step
 from grid_pipeline.lake.stored import Part, Stored, WithNotes, read_all
 from grid_pipeline.signals.drift import distance
 from grid_pipeline.steps.neso.days import DISTRIBUTIONS
-from grid_pipeline.steps.origin import Origin
 
 HORIZON = np.timedelta64(300, "s")
 DISTANCE = "The Kolmogorov–Smirnov distance from the training months"
@@ -54,7 +53,7 @@ def neso_drift(
 
 
 @step("page", "publish", "neso_learning")
-def drift_report(neso_drift: list[Stored], neso_reference: Stored, origin: Origin) -> str:
+def drift_report(neso_drift: list[Stored], neso_reference: Stored, is_simulated: bool) -> str:
     """Whether the grid has changed since the models were trained, and how they did each month."""
     from grid_pipeline.reports.drift import drift_page
 
@@ -63,5 +62,6 @@ def drift_report(neso_drift: list[Stored], neso_reference: Stored, origin: Origi
         months.sort_index(),
         neso_reference.read().to_pandas().iloc[0],
         neso_reference.recording.months,
-        **origin,
+        is_simulated=is_simulated,
+        is_neso=any(stored.recording.is_neso for stored in neso_drift),
     )

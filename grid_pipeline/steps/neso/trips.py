@@ -10,11 +10,9 @@ from grid_pipeline.settings.grid import BandSettings, GridSettings
 from grid_pipeline.settings.screen import TripSettings
 from grid_pipeline.signals.event_measures import event_size, level_before, steepest_rocof
 from grid_pipeline.signals.excursions import is_outside
-from grid_pipeline.signals.trips import find_trips
+from grid_pipeline.signals.trips import SCHEDULED_WITHIN_S, find_trips, is_scheduled
 from grid_pipeline.steps.neso.sample import each_second_only
 from grid_pipeline.steps.series import read_part
-
-SCHEDULED_WITHIN_S = 10
 
 NESO_TRIPS = Table(
     Column("start_time", TIME, "The onset."),
@@ -57,7 +55,7 @@ def neso_trips(
     size_hz = np.array([event_size(frequency_hz, *span, rate_hz=1) for span in spans])
     extreme_hz = size_hz + [level_before(frequency_hz, onset, rate_hz=1) for onset in onsets]
     rocof = [steepest_rocof(frequency_hz, *span, rate_hz=1) for span in spans]
-    past_s = series.times(onsets).astype("datetime64[s]").astype(np.int64) % grid.market_period_s
+    onsets_s = series.times(onsets).astype("datetime64[s]").astype(np.int64)
     return {
         "start_time": series.times(onsets),
         "end_time": series.times(stops),
@@ -66,5 +64,5 @@ def neso_trips(
         "extreme_hz": extreme_hz.round(6),
         "max_rocof_hz_per_s": np.round(rocof, 6),
         "leaves_band": is_outside(extreme_hz.round(6), band.low_hz, band.high_hz),
-        "is_on_half_hour": np.minimum(past_s, grid.market_period_s - past_s) <= SCHEDULED_WITHIN_S,
+        "is_on_half_hour": is_scheduled(onsets_s, grid.market_period_s),
     }

@@ -31,7 +31,6 @@ def review_page(
     pmu_event_classes: list[Stored],
     pmu_embeddings: list[Stored],
     pmu_clean: list[WithMargin],
-    satssl_model: Stored,
     settings: ReviewSettings,
     kinds: ClassSettings,
     folder: Annotated[str, LakeFolder()],
@@ -43,41 +42,21 @@ def review_page(
 
     clean = {stored.part: stored for stored in pmu_clean}
     embedded = {stored.part: stored for stored in pmu_embeddings}
-    files = [
-        classes
-        for classes in pmu_event_classes
-        if classes.part in clean and _is_current(classes, embedded.get(classes.part), satssl_model)
-    ]
+    files = [each for each in pmu_event_classes if each.part in clean and each.part in embedded]
     pool, unlabelled = _most_doubtful(files, settings.events)
     embeddings = _embeddings([embedded[classes.part] for classes in files], pool)
 
     views: list[dict[str, Any]] = []
     for file, row, _ in pool[review_order(pool["doubt"], embeddings, settings.events)]:
-        event = files[file].read(["site", "start_time", "label", "confidence"]).slice(row, 1)
+        classes = files[file]
+        event = classes.read(["site", "start_time", "label", "confidence"]).slice(row, 1)
         site, onset, guess, confidence = (column.to_numpy()[0] for column in event.columns)
-        recording = clean[files[file].part]
-        trace = read_trace(recording, onset, BEFORE_S, AFTER_S)
-        rate_hz = recording.recording.rate_hz
+        trace = read_trace(clean[classes.part], onset, BEFORE_S, AFTER_S)
+        rate_hz = clean[classes.part].recording.rate_hz
         views.append(event_view(site, onset, trace, rate_hz, guess, confidence))
 
-    notes |= {
-        "events": len(views),
-        "unlabelled_events": unlabelled,
-        "stale_site_months": len(pmu_event_classes) - len(files),
-    }
-    stale = notes["stale_site_months"]
-    return labelling_page(
-        views, kinds.names, unlabelled, stale, lake=folder, is_simulated=is_simulated
-    )
-
-
-def _is_current(classes: Stored, embeddings: Stored | None, model: Stored) -> bool:
-    """Both come from this model and the same events, so their rows pair up and can be compared."""
-    return (
-        embeddings is not None
-        and embeddings.stamp.rows == classes.stamp.rows
-        and classes.stamp.recipe.inputs["satssl_model"] == model.stamp.digest
-    )
+    notes |= {"events": len(views), "unlabelled_events": unlabelled}
+    return labelling_page(views, kinds.names, unlabelled, lake=folder, is_simulated=is_simulated)
 
 
 def _most_doubtful(files: list[Stored], count: int) -> tuple[np.ndarray, int]:

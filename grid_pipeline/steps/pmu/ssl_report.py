@@ -26,14 +26,14 @@ def _sampled_windows(screens: list[Stored]) -> pa.Table:
 
 def _site_rows(spectra: list[Stored]) -> Iterator[dict[str, Any]]:
     """Each site's latest month."""
-    from grid_pipeline.reports.words import number
+    from grid_pipeline.reports.words import month_name, number
 
     latest = {stored.part.site: stored for stored in sorted(spectra, key=lambda s: str(s.part))}
     for site, stored in latest.items():
         notes = stored.stamp.notes
         yield {
             "Site": site,
-            "Month": stored.part.month,
+            "Month": month_name(str(stored.part.month)),
             "AR order used": notes["order"],
             "Median order by AIC": number(notes["aic_order_median"], 0),
             "90th percentile": number(notes["aic_order_90th_percentile"], 0),

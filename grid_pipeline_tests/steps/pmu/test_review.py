@@ -8,9 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from grid_pipeline.lake.build import build
 from grid_pipeline.lake.layout import Lake
-from grid_pipeline.steps.graph import graph
 from grid_pipeline.steps.pmu import planted
 from grid_pipeline.steps.pmu.classes import PROBABILITIES
 from grid_pipeline_tests.support import add, cli, make, read, write_series
@@ -195,13 +193,3 @@ def test_the_first_event_is_the_one_whose_two_likeliest_classes_are_closest(page
     ranked = np.sort(classes[PROBABILITIES].to_numpy())
     closest = classes.iloc[np.argmin(ranked[:, -1] - ranked[:, -2])]
     assert shown(page) == (closest.site, closest.start_time)
-
-
-def test_months_scored_by_an_older_model_are_left_out_and_counted(lake):
-    lake.change_setting("ssl", "width", 2)
-    make(lake, "satssl_model")
-    for name, month in ("pmu_event_classes", "2025-02"), ("pmu_embeddings", "2025-02"):
-        build(Lake(lake.root), graph()[name], month)
-    build(Lake(lake.root), graph()["review_page"], None)
-    page = (lake.reports / "review_page.html").read_text("utf-8")
-    assert "3 site-months" in page and "3 of 3 unlabelled" in page

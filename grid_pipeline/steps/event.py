@@ -1,0 +1,254 @@
+"""The page on any moment, and its samples as CSV. It builds no asset, and only reads the lake."""
+
+from collections import ChainMap
+from functools import cached_property
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any, BinaryIO
+
+import numpy as np
+import pandas as pd
+import pyarrow.compute as pc
+
+from grid_pipeline.arrays import Floats
+from grid_pipeline.errors import GridError
+from grid_pipeline.lake.formulas import guard
+from grid_pipeline.lake.layout import Lake, digest_of
+from grid_pipeline.lake.months import Time
+from grid_pipeline.reports import disturbances as one
+from grid_pipeline.reports.event import EventPage
+from grid_pipeline.reports.oscillations import event_section
+from grid_pipeline.reports.pages import render
+from grid_pipeline.reports.spectrogram import spectrogram_chart
+from grid_pipeline.reports.words import local_time
+from grid_pipeline.settings.grid import BandSettings, GridSettings
+from grid_pipeline.signals.disturbance_measures import measure, median_trace
+from grid_pipeline.signals.spectra import WINDOW
+from grid_pipeline.steps.lookup import (
+    around,
+    is_current,
+    rows_between,
+    sources_between,
+    stored_between,
+)
+from grid_pipeline.steps.precedents import precedents
+from grid_pipeline.steps.traces import SECOND
+
+NEAR_S = 60
+"""A time this close to a disturbance means that disturbance."""
+LONGEST_S = 3600
+"""The most of one disturbance that a page shows."""
+LONGEST_OSCILLATION = np.timedelta64(365, "D")
+SHOWN_S, MEASURED_S = (-30, 90), 60
+
+
+class Event:
+    """The disturbance at a time or, where there is none, that moment itself.
+
+    `site` chooses between grids, and is the one whose spectrogram and likenesses are shown.
+    """
+
+    def __init__(self, lake: Lake, time: Time, site: str | None = None) -> None:
+        self._lake, self._band = lake, lake.settings[BandSettings]
+        self._sources = sources_between(lake, *around(time, (-LONGEST_S, LONGEST_S)))
+        spellings = {name.casefold(): name for name in self._sources if name}
+        self._site = site = spellings.get(site.casefold(), site) if site else None
+        recorded = [name for name in self._sources if self._has_values(name, time, SHOWN_S)]
+        if not recorded or (site and site not in recorded):
+            raise GridError(_nothing_recorded(time, site, recorded))
+        grids = [
+            self._sources[name].recording.nominal_hz for name in ([site] if site else recorded)
+        ]
+        self.row = _disturbance_at(lake, time, site, grids)
+        """Its row of `disturbances`, or None."""
+        self.onset: Time = self.row.start_time.to_datetime64() if self.row else time
+        self._length_s: float = MEASURED_S
+        self._nominal_hz = self._band.nominal_hz if self._band.nominal_hz in grids else grids[0]
+        if self.row:
+            self._length_s = min(LONGEST_S, _seconds(self.row.end_time, self.onset))
+            self._nominal_hz = self.row.nominal_hz
+        self.span_s = (
+            min(SHOWN_S[0], -self._length_s / 4),
+            max(SHOWN_S[1], 1.25 * self._length_s + 20),
+        )
+
+    def _has_values(self, site: str | None, centre: Time, span_s: tuple[float, float]) -> bool:
+        return bool(np.isfinite(self._sources[site].trace(centre, span_s)[1]).any())
+
+    @property
+    def title(self) -> str:
+        onset = _utc(self.onset)
+        when = f"{onset.day} {onset:%B %Y, %H:%M:%S} UTC"
+        return f"{one.kind(self.row)}, {when}" if self.row else f"Frequency at {when}"
+
+    @property
+    def name(self) -> str:
+        """For its files."""
+        stamp = np.datetime_as_string(self.onset, "s").replace(":", "")
+        if self._nominal_hz != self._band.nominal_hz:
+            stamp += f"-{self._nominal_hz:g}Hz"
+        return f"{stamp}-{digest_of(self._site)[:6]}" if self._site else stamp
+
+    @cached_property
+    def traces(self) -> one.Traces:
+        """Of each source on its grid that has values."""
+        first = [self._site] if self._site else []
+        if self.row:
+            first += sorted(self.row.sites, key=lambda site: site != self.row.origin_site)
+        traces = {}
+        for site in dict.fromkeys([*first, *self._sources]):
+            source = self._sources.get(site)
+            if source and source.recording.nominal_hz == self._nominal_hz:
+                seconds, hz = source.trace(self.onset, self.span_s)
+                if np.isfinite(hz).any():
+                    traces[site] = seconds, hz
+        return traces
+
+    def _measured(self, site: str | None, frequency_hz: Floats) -> SimpleNamespace:
+        """The figures of a site's trace, or of another at the same times."""
+        seconds, source = self.traces[site][0], self._sources[site]
+        rate_hz = source.recording.rate_hz
+        onset, stop = np.searchsorted(seconds, [0, self._length_s]).tolist()
+        direction = 0
+        if self.row and self.row.shape in ("step", "drift"):
+            direction = one.direction(self.row)
+        found = measure(
+            frequency_hz, onset, max(stop, onset + 1), rate_hz=rate_hz, direction=direction
+        )
+        if source.sample_step_s > 1:
+            found = found._replace(rocof_1s_hz_per_s=np.nan)
+        if source.sample_step_s > 2:
+            found = found._replace(rocof_2s_hz_per_s=np.nan)
+        after = pd.Timedelta(seconds=seconds[found.extreme_at]) if found.extreme_at >= 0 else pd.NaT
+        return SimpleNamespace(**found._asdict(), extreme_time=_utc(self.onset) + after)
+
+    def _figures(self) -> Any:
+        if self.row:
+            return self.row
+        sites = [site for site in self.traces if site is not None] or [None]
+        return self._measured(sites[0], median_trace(np.stack([self.traces[s][1] for s in sites])))
+
+    def _source_figures(self) -> dict[str | None, Any]:
+        """What the tables say of the sources that saw it, and the same measures of the others."""
+        seen: dict[str | None, Any] = {}
+        if self.row and self.row.site_count == 0:
+            seen[None] = self.row
+        elif self.row:
+            views = rows_between(self._lake, "disturbance_sites", self.onset, self.onset + SECOND)
+            views = views.to_pandas().merge(pd.DataFrame([self.row])[["start_time", "nominal_hz"]])
+            span, classes = around(self.onset, (-NEAR_S, self.span_s[1])), None
+            if is_current(self._lake, "pmu_event_classes", *span):
+                classes = rows_between(self._lake, "pmu_event_classes", *span).to_pandas()
+            seen = {view.site: view for view in one.with_classes(views, classes).itertuples()}
+        return {
+            site: seen.get(site) or self._measured(site, hz)
+            for site, (_, hz) in self.traces.items()
+        }
+
+    def _oscillations(self) -> dict[str, Any]:
+        """Those of its grid that are under way during it, however long before they began."""
+        start, stop = around(self.onset, (0, self._length_s))
+        found, shapes = (
+            rows_between(self._lake, name, start - LONGEST_OSCILLATION, stop)
+            for name in ("pmu_oscillations", "pmu_oscillation_shapes")
+        )
+        is_shown = (pc.field("end_time") > _utc(start)) & (
+            pc.field("nominal_hz") == self._nominal_hz
+        )
+        return event_section(found.filter(is_shown), shapes)
+
+    @cached_property
+    def samples(self) -> pd.DataFrame:
+        """The raw rows of the page's sources and span, with each channel that any of them has."""
+        span = around(self.onset, self.span_s)
+        frames = [
+            stored.read(None, *span).to_pandas().assign(site=stored.part.site or one.SLOW_SERIES)
+            for name in ("pmu_raw", "neso_raw")
+            for stored in stored_between(self._lake, name, *span)
+            if stored.part.site in self.traces
+        ]
+        rows = pd.concat([frame.dropna(axis=1, how="all") for frame in frames if len(frame)])
+        return rows[list(dict.fromkeys(["site", *rows]))].sort_values(["site", "time"])
+
+    def write_csv(self, file: BinaryIO) -> None:
+        times = np.datetime_as_string(self.samples.time.to_numpy("datetime64[us]"), timezone="UTC")
+        rows = self.samples.assign(site=self.samples.site.map(guard), time=times)
+        rows.to_csv(file, index=False, lineterminator="\n")
+
+    def page(self, *, csv: str | None = None, index: str | None = None) -> str:
+        """`csv` and `index` are the addresses that it links to."""
+        lake, row, grid = self._lake, self.row, self._lake.settings[GridSettings]
+        band = self._band if self._nominal_hz == self._band.nominal_hz else None
+        figures = self._figures()
+        page = EventPage(
+            _utc(self.onset), self.span_s, row, figures, self.traces, self._source_figures(), band
+        )
+        focus = next(iter(self.traces))
+        source = self._sources[focus]
+        window_s = WINDOW / source.recording.rate_hz
+        shown_s = (min(self.span_s[0], -3 * window_s), max(self.span_s[1], 6 * window_s))
+        wider = source.trace(self.onset, (shown_s[0] - window_s, shown_s[1] + window_s))
+        likeness, matches = precedents(lake, self.onset, row, focus)
+        return render(
+            "event.html",
+            title=self.title,
+            is_simulated=lake.is_simulated,
+            is_neso=None in self.traces and self._sources[None].recording.is_neso,
+            index=index,
+            page=page,
+            is_stale=not is_current(lake, "disturbances", self.onset, self.onset),
+            local=band and local_time(page.onset, grid.time_zone),
+            is_at_boundary=row and one.is_at_market_boundary(row, grid),
+            is_alarm=band and one.is_beyond_limits(figures.extreme_hz, band),
+            focus=focus or one.SLOW_SERIES,
+            spectrogram=spectrogram_chart(wider, source.recording.rate_hz, shown_s),
+            window_s=window_s,
+            likeness=likeness,
+            matches=matches,
+            csv=csv,
+            units=ChainMap(*(self._sources[site].recording.units for site in self.traces)),
+            swings=self._oscillations(),
+            samples=len(self.samples),
+        )
+
+    def write(self) -> tuple[Path, Path]:
+        """The page and the CSV, side by side under `reports/events/`."""
+        page, csv = (self._lake.reports / "events" / f"{self.name}.{e}" for e in ("html", "csv"))
+        text = self.page(csv=csv.name, index="../index.html")
+        with self._lake.writing(csv) as file:
+            self.write_csv(file)
+        with self._lake.writing(page) as file:
+            file.write(text.encode())
+        return page, csv
+
+
+def _disturbance_at(lake: Lake, time: Time, site: str | None, grids: list[float]) -> Any:
+    """Of those under way or near, one that the site saw, and then the nearest in onset."""
+    rows = rows_between(lake, "disturbances", *around(time, (-LONGEST_S, NEAR_S))).to_pandas()
+    near = [
+        row
+        for row in rows[rows.nominal_hz.isin(grids)].itertuples(index=False)
+        if _seconds(row.end_time, time) >= -NEAR_S
+    ]
+
+    def rank(row: Any) -> tuple[bool, float]:
+        marks = [mark for mark in (row.start_time, row.extreme_time) if pd.notna(mark)]
+        return bool(site) and site not in row.sites, min(abs(_seconds(m, time)) for m in marks)
+
+    return min(near, key=rank, default=None)
+
+
+def _nothing_recorded(time: Time, site: str | None, recorded: list[str | None]) -> str:
+    when = f"{np.datetime_as_string(time, 's')} UTC"
+    if sites := [name for name in recorded if name]:
+        return f"The site {site!r} has no samples at {when}. These have: {', '.join(sites)}."
+    what = f"samples of the site {site!r}" if site else "samples"
+    return f"The lake has no {what} at {when}. `grid-pipeline status` lists its months."
+
+
+def _utc(time: Time) -> pd.Timestamp:
+    return pd.Timestamp(time, tz="UTC")
+
+
+def _seconds(later: pd.Timestamp, time: Time) -> float:
+    return (later - _utc(time)).total_seconds()
