@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cache
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from grid_pipeline.signals.oscillations.lines import MOST_SITES, loaded
 
 _CONTEXT_S = 1800
 _NOISE_CONTEXT_S = 900
-_NEIGHBOURS = np.r_[-6:-1, 2:7]
+_NEIGHBOURS = (*range(-6, -1), *range(2, 7))
 _LONGEST_S = 240
 _WIDE_S, _STRONG = 30, 100
 
@@ -66,7 +67,7 @@ def form_beam(channels: Sequence[Channel], track: np.ndarray) -> Beam:
     # Noise is measured as near the line as its length allows, where a mode's hump is highest.
     # A strong line's own wandering would count as noise there, so the wide window comes first.
     for window_s in (_WIDE_S, 2 * int(np.clip((end - begin) / 6, 30, 120))):
-        line = _segments(phasors[:, inside], window_s, np.array([0]))
+        line = _segments(phasors[:, inside], window_s, (0,))
         around = _without_transients(_segments(phasors[:, near], window_s, _NEIGHBOURS))
         line /= np.sqrt(coverage[:, inside].mean(axis=1, keepdims=True) + 1e-3)
         around /= np.sqrt(coverage[:, near].mean(axis=1, keepdims=True) + 1e-3)
@@ -105,14 +106,20 @@ def _course(track: np.ndarray, seconds: np.ndarray) -> Floats:
     return np.interp(seconds, times, frequencies)
 
 
-def _segments(phasors: Phasors, window_s: int, bins: np.ndarray) -> Phasors:
+def _segments(phasors: Phasors, window_s: int, bins: tuple[int, ...]) -> Phasors:
     """These bins of each site's overlapping Hann windows, scaled as `Beam.noise` is."""
-    padded = np.pad(phasors, ((0, 0), (window_s // 2, window_s // 2)))
-    windows = np.lib.stride_tricks.sliding_window_view(padded, window_s, axis=1)
-    taper = np.hanning(window_s + 1)[:-1]
-    basis = np.exp(-2j * np.pi * np.outer(np.arange(window_s), bins) / window_s)
-    basis *= taper[:, None] / np.linalg.norm(taper)
-    return (np.ascontiguousarray(windows[:, :: window_s // 2]) @ basis).reshape(len(phasors), -1)
+    sites, half = len(phasors), window_s // 2
+    halves = np.zeros((sites, phasors.shape[1] // half + 2, half), np.complex64)
+    halves.reshape(sites, -1)[:, half : half + phasors.shape[1]] = phasors
+    basis = _basis(window_s, bins)
+    return (halves[:, :-1] @ basis[:half] + halves[:, 1:] @ basis[half:]).reshape(sites, -1)
+
+
+@cache
+def _basis(window_s: int, bins: tuple[int, ...]) -> Phasors:
+    taper = np.hanning(window_s + 1)[:-1, None]
+    turns = np.outer(np.arange(window_s), bins) / window_s
+    return (np.exp(-2j * np.pi * turns) * taper / np.linalg.norm(taper)).astype(np.complex64)
 
 
 def _without_transients(around: Phasors) -> Phasors:
@@ -148,5 +155,5 @@ def _noise_level(phasors: Phasors, weights: Floats, window_s: int) -> float:
     power = (
         np.abs(_segments(phasors[None], window_s, _NEIGHBOURS).reshape(-1, len(_NEIGHBOURS))) ** 2
     )
-    known = np.abs(_segments(weights[None].astype(complex), window_s, np.array([0]))[0])
+    known = np.abs(_segments(weights[None].astype(complex), window_s, (0,))[0])
     return float(np.median(power[known >= 0.7 * known.max()]) / np.log(2))

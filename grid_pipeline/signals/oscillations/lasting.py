@@ -14,38 +14,40 @@ from grid_pipeline.signals.oscillations.waves import UNDAMPED, Wave, refined
 _SHORTEST_S, _FEWEST_CYCLES = 20, 6
 # The lightest damping of a mode whose ambient swings must not pass for an oscillation.
 _LIGHT_DAMPING = 0.01
+# A mode's ambient swings often die away from a few mHz.
+_SMALLEST_RINGDOWN_HZ = 0.006
 _CLIP_S = 480
-_IN_A_RECORDING, _IN_A_CLIP = (_LIGHT_DAMPING, 20, 0.02), (0.04, 8, 0.007)
+_IN_A_RECORDING, _IN_A_CLIP = (_LIGHT_DAMPING, 20, 0.02), (0.04, 8, 0.005)
 
 
 def find_lasting(channels: Sequence[Channel], known: Sequence[Wave] = ()) -> list[Wave]:
     """The oscillations that stand out as lines, in order of time. A slow ringdown is one too.
 
-    Lines that lie within a `known` wave are left to it.
+    Lines within a `known` ringdown are left to it, and to the weaker modes that ring with it.
     """
     waves: list[Wave] = []
-    places = [(wave.start_s, wave.stop_s, wave.frequency_hz) for wave in known]
     ambient: list[np.void] = []
     for track in sorted(tracks(find_lines(channels)), key=lambda t: -t["prominence"].max()):
         top = track[track["prominence"].argmax()]
-        if _is_explained(track, places) or _is_like(top, ambient):
+        if _is_explained(track, [*known, *waves]) or _is_like(top, ambient):
             continue
         span = find_span(form_beam(channels, track), track)
         if span is None or _is_ambient(span):
             ambient.append(top)
         elif wave := _describe(span):
             waves.append(wave)
-            places.append((wave.start_s, wave.stop_s, wave.frequency_hz))
     return sorted(_without_echoes(waves), key=lambda wave: (wave.start_s, wave.frequency_hz))
 
 
-def _is_explained(track: np.ndarray, places: list[tuple[float, float, float]]) -> bool:
-    """Whether all the track's windows touch one wave of much its frequency."""
-    reach, hz = track["window_s"] / 2, float(track["frequency_hz"].mean())
+def _is_explained(track: np.ndarray, waves: list[Wave]) -> bool:
+    """Whether all its windows touch one wave of much its frequency, or a far larger ringdown."""
+    reach, hz = track["window_s"] / 2, track["frequency_hz"].mean()
     first, last = float((track["time_s"] + reach).min()), float((track["time_s"] - reach).max())
     return any(
-        start_s < first and last < stop_s and abs(wave_hz - hz) < 2 * SAME_HZ
-        for start_s, stop_s, wave_hz in places
+        abs(wave.frequency_hz - hz) < 2 * SAME_HZ
+        or (wave.kind == "ringdown" and wave.amplitude_hz > 3 * track["amplitude_hz"].max())
+        for wave in waves
+        if wave.start_s < first and last < wave.stop_s
     )
 
 
@@ -129,6 +131,8 @@ def _describe(span: Span) -> Wave | None:
 
     kind, growth_per_s = "sustained", np.nan
     if (decay_per_s := _decay(span)) > UNDAMPED * 2 * np.pi * frequency_hz:
+        if usual[peak] < _SMALLEST_RINGDOWN_HZ:
+            return None
         kind, growth_per_s = "ringdown", -decay_per_s
     elif length < max(_SHORTEST_S, _FEWEST_CYCLES / frequency_hz):
         return None
@@ -179,11 +183,19 @@ def _without_echoes(waves: list[Wave]) -> list[Wave]:
     """The strongest of each family of harmonics, and none of a strong wave's faint sidebands."""
     kept: list[Wave] = []
     for wave in sorted(waves, key=lambda wave: -wave.amplitude_hz):
+        if any(_is_rung_by(wave, other) for other in kept):
+            continue
         stronger = [other for other in kept if other.share_of(wave) > 0.8]
         during = [other for other in waves if other.share_of(wave) > 0.8] if stronger else []
         if not any(_is_echo(wave, other, during) for other in stronger):
             kept.append(wave)
     return kept
+
+
+def _is_rung_by(wave: Wave, stronger: Wave) -> bool:
+    """Whether it is a mode that rings when the stronger starts or stops, and is quiet between."""
+    is_at_edge = min(abs(wave.peak_s - edge) for edge in (stronger.start_s, stronger.stop_s)) < 60
+    return bool(is_at_edge and np.median(np.abs(wave.course)) < 0.4)
 
 
 def _is_echo(wave: Wave, stronger: Wave, during: list[Wave]) -> bool:

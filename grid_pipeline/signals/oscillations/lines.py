@@ -25,7 +25,8 @@ LINE = np.dtype(
 _SHORT_S, _LONG_S = 60, 180
 # A Hann window spreads a line over two bins either side.
 _NEIGHBOURS = np.r_[-10:-2, 3:11]
-_MIN_PROMINENCE = 30
+# In a short window, a mode's hump alone can be many times its flanks.
+_MIN_PROMINENCE = {_SHORT_S: 100, _LONG_S: 30}
 # Up to here ambient swings are shared between sites, so that one site's cancels another's.
 _SHARED_HZ = 2.0
 _DOUBTS_PER_WINDOW = 2
@@ -41,10 +42,10 @@ def find_lines(channels: Sequence[Channel]) -> np.ndarray:
             sizes = np.abs(spectra)
             frames, bins, excess = _peaks(sizes, channel, window_s)
             lines = _describe(sizes, frames, bins, channel, window_s)
-            likely = np.flatnonzero(excess > _MIN_PROMINENCE / 5)
+            likely = np.flatnonzero(excess > _MIN_PROMINENCE[window_s] / 5)
             around = sizes[_around(frames[likely], bins[likely], sizes.shape, reach=2)]
             lines["prominence"][likely] = _prominence(sizes[frames, bins][likely], around)
-            is_clear = lines["prominence"] > _MIN_PROMINENCE
+            is_clear = lines["prominence"] > _MIN_PROMINENCE[window_s]
             if window_s == _SHORT_S:
                 is_clear[is_clear] = _is_new(sizes, frames[is_clear], bins[is_clear])
             found.append(lines[is_clear])
@@ -160,7 +161,7 @@ def _combined(
     prominence = _prominence(np.abs(weights @ peaks[:, :, None])[:, 0, 0], heard)
     # Each site that is free to fit the peak raises what noise alone reaches.
     lines["prominence"] = prominence / (1 + (np.count_nonzero(peaks, axis=1) - 1) / 8)
-    return lines[lines["prominence"] > _MIN_PROMINENCE]
+    return lines[lines["prominence"] > _MIN_PROMINENCE[_LONG_S]]
 
 
 def loaded(covariance: Phasors) -> Phasors:

@@ -8,7 +8,7 @@ import numpy as np
 
 from grid_pipeline.arrays import Bools, Floats
 from grid_pipeline.constants import PMU_RATE_HZ
-from grid_pipeline.signals.oscillations.subspace import Pole, identify, lagged_sums, past_lags
+from grid_pipeline.signals.oscillations.subspace import PAST, Pole, identify, lagged_sums
 
 BLOCK_S = 1200
 """A window is two blocks."""
@@ -70,11 +70,10 @@ def find_modes(traces: Sequence[Floats], forcings: Sequence[Forcing] = ()) -> It
     swings, is_good = _ambient(traces, [one for one in forcings if one not in long])
     counts = is_good.sum(axis=2) * _CELL
     has_data = np.pad(counts.any(axis=0), (0, 2))
-    lags = past_lags(len(traces))
 
     @lru_cache(2)
     def sums(block: int) -> Floats:
-        return lagged_sums(swings[:, block], 2 * lags)
+        return lagged_sums(swings[:, block], 2 * PAST)
 
     for block in range(swings.shape[1] - 1):
         # Where a half is empty, a neighbouring window holds the same samples, and perhaps more.

@@ -7,6 +7,7 @@ only if it is also there in the model whose every state stands above chance.
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from grid_pipeline.arrays import Floats
 from grid_pipeline.signals.oscillations.channels import Phasors
@@ -15,7 +16,10 @@ LOW_DAMPING, VERY_LOW_DAMPING = 0.05, 0.03
 """Operators watch a mode below the first, and act below the second."""
 _MODES_HZ = (0.1, 2.0)
 _MAX_DAMPING_RATIO, _MAX_DAMPING_SD = 0.2, 0.02
-_MOST_CHANNELS = 8
+PAST = 28
+"""How many samples the past holds. A shorter one blurs modes that lie close together."""
+_MOST_CHANNELS = 6
+_FFT_LENGTH = 256
 
 
 class Pole(NamedTuple):
@@ -38,19 +42,18 @@ def damping_state(upper_bound: float) -> str:
     return "low" if upper_bound < LOW_DAMPING else "ok"
 
 
-def past_lags(sites: int) -> int:
-    """How many samples the past holds. Fewer sites need a longer one to tell modes apart."""
-    return int(np.clip(80 // sites, 16, 30))
-
-
 def lagged_sums(block: Floats, lags: int) -> Floats:
     """Element [k, i, j] is the sum over time of site i at t + k times site j at t."""
+    from scipy.fft import irfft, rfft
+
     sites, length = block.shape
-    padded = np.zeros((sites, length + lags))
+    step = _FFT_LENGTH - lags
+    padded = np.zeros((sites, (length // step + 1) * step + lags))
     padded[:, :length] = block
-    if sites == 1:
-        return np.correlate(padded[0], padded[0, :length])[:, None, None]
-    return np.stack([padded[:, k : k + length] @ padded[:, :length].T for k in range(lags + 1)])
+    reaching = sliding_window_view(padded, _FFT_LENGTH, axis=1)[:, ::step]
+    later = rfft(reaching).transpose(2, 0, 1).copy()
+    earlier = rfft(reaching[:, :, :step], _FFT_LENGTH).conj().transpose(2, 1, 0).copy()
+    return irfft(later @ earlier, axis=0)[: lags + 1]
 
 
 def identify(covariances: Floats, *, samples: float, rate_hz: int) -> list[Pole]:
@@ -58,8 +61,8 @@ def identify(covariances: Floats, *, samples: float, rate_hz: int) -> list[Pole]
     lags = len(covariances) // 2
     basis = _shared_directions(covariances)
     squares, to_state, transition = _states(basis.T @ covariances @ basis, lags)
-    # The largest squared correlation that noise alone gives, with a fifth to spare.
-    chance = 1.2 * 4 * len(squares) / samples
+    # The largest squared correlation that noise alone gives, with some to spare.
+    chance = (2 * np.sqrt(len(squares)) + 3) ** 2 / samples
     least = int(np.count_nonzero(squares > chance))
     if least < 2:
         return []
