@@ -67,7 +67,7 @@ def _return_index(from_extreme: Floats, level_hz: float, rate_hz: int) -> float:
     away = (from_extreme - level_hz) / (from_extreme[0] - level_hz)
     for index in np.flatnonzero(away <= 0):
         if np.nanmean(away[index : index + _STAYS_S * rate_hz]) < _STAYS_WITHIN_SHARE:
-            return index
+            return int(index)
     return np.nan
 
 

@@ -132,7 +132,8 @@ def common_onset(group: Sequence[Sighting], *, rate_hz: int) -> int:
     traces = traces_of(group, start - lag, middle + rate_hz)
     moves = np.abs(traces[:, lag:] - traces[:, :-lag])
     usual = median_trace(moves.T)
-    starts, stops = find_runs((moves > _MOVE_RATIO * usual[:, None]).any(axis=0), join_within=lag)
+    moving = np.count_nonzero(moves > _MOVE_RATIO * usual[:, None], axis=0)
+    starts, stops = find_runs(moving > 0, join_within=lag)
     reaching = starts[start + stops > middle]
     earliest = start + reaching[0] - lag // 2 if len(reaching) else middle - CROSSING_S * rate_hz
     return int(onsets[onsets >= min(earliest, middle)][0])

@@ -11,8 +11,9 @@ Row = dict[str, Any]
 _SLACK = timedelta(seconds=45)
 _SAME_ONSET = timedelta(seconds=15)
 _LONGEST_OTHER_EVENT = timedelta(seconds=120)
-# Switching on overshoots, and the level wanders meanwhile. A spike gets less of that allowance.
-_MOST_OVERSHOOT, _WANDER_HZ, _SPIKE_SHARE = 2.5, 0.01, 0.6
+# It beats against the modes, and the level wanders meanwhile. A spike gets less of that allowance,
+# and its switching on or off, which rings every mode, gets more.
+_MOST_OVERSHOOT, _WANDER_HZ, _SPIKE_SHARE, _SWITCHING_RATIO = 2.5, 0.01, 0.6, 4
 
 
 def with_oscillations(
@@ -76,7 +77,11 @@ def _is_caused(row: Row, lasting: Row) -> bool:
     if row["shape"] in ("step", "drift"):
         return False
     most_hz = _MOST_OVERSHOOT * lasting["amplitude_hz"] + _WANDER_HZ
-    if row["shape"] == "spike":
+    if any(
+        abs(row["start_time"] - lasting[end]) <= _SAME_ONSET for end in ("start_time", "end_time")
+    ):
+        most_hz *= _SWITCHING_RATIO
+    elif row["shape"] == "spike":
         most_hz *= _SPIKE_SHARE
     is_long = row["end_time"] - row["start_time"] > _LONGEST_OTHER_EVENT
     return bool(abs(row["size_hz"] or 0) <= most_hz or (is_long and row["sites"]))
