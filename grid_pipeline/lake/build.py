@@ -1,7 +1,7 @@
 """The one write path: bring the inputs up to date, skip what is current, compute and publish."""
 
 import inspect
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -48,30 +48,35 @@ def build(lake: Lake, step: Step, month: str | None = None) -> None:
     A fault that the user can mend is not raised: it becomes the verdict of the parts that it hit.
     """
     for _ in range(ATTEMPTS):
-        for feed in (feed for each in step.lineage for feed in each.feeds.values()):
-            feed.prepare(lake)
+        _prepare(lake, step)
         _update(lake, step, month)
         if not any(verdict(lake, step, part).state == "stale" for part in parts(lake, step, month)):
             return
 
 
-def _update(lake: Lake, step: Step, month: str | None, only: list[Part] | None = None) -> None:
-    def due() -> list[Part]:
-        chosen = only or parts(lake, step, month) or [Part(month)]
-        return [part for part in chosen if verdict(lake, step, part).is_due]
-
-    if orphans(lake, step, month) or (step.feeds and due()):
-        lake.forget()  # or an old listing could undo what another run has built since
-        for feed in (feed for each in step.lineage for feed in each.feeds.values()):
+def _prepare(lake: Lake, step: Step) -> None:
+    for each in step.lineage:
+        for feed in each.feeds.values():
             feed.prepare(lake)
-    waiting = due()
-    update_inputs([Task(lake, step, part) for part in waiting])
+
+
+def _update(lake: Lake, step: Step, month: str | None, only: list[Part] | None = None) -> None:
+    def due() -> Iterator[Part]:
+        chosen = only or parts(lake, step, month) or [Part(month)]
+        return (part for part in chosen if verdict(lake, step, part).is_due)
+
+    if orphans(lake, step, month) or (step.feeds and next(due(), None)):
+        lake.forget()  # or an old listing could undo what another run has built since
+        _prepare(lake, step)
+    waiting = list(due())
     if not (waiting or orphans(lake, step, month)):
         return
+    update_inputs([Task(lake, step, part) for part in waiting])
     with lake.lock(step.folder(lake, month)) as lock:
         reconsider(lake)  # another run may have built it while this one waited
-        if not any(verdict(lake, step, part).state == "failed" for part in waiting):
-            for path in orphans(lake, step, month):
+        gone = orphans(lake, step, month)
+        if gone and not any(verdict(lake, step, part).state == "failed" for part in waiting):
+            for path in gone:
                 path.unlink()
         tasks = [Task(lake, step, part) for part in waiting]
         try:

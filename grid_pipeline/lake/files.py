@@ -79,8 +79,8 @@ def _read_stamp(path: str, *_identity: int) -> Stamp:
     if path.endswith(".html"):
         comment = Path(path).read_bytes().rpartition(b"<!--" + KEY)[2]
         return Stamp.from_json(base64.b64decode(comment[:-4]))
-    with pq.ParquetFile(path) as file:
-        return Stamp.from_json((file.metadata.metadata or {})[KEY])
+    with pa.OSFile(path) as file:
+        return Stamp.from_json((pq.read_metadata(file).metadata or {})[KEY])
 
 
 class _HashingFile:
@@ -102,12 +102,16 @@ def write_parquet(
     """
     sections = [rows]
     if part and part.month and table.time:
-        times = rows[table.time].to_numpy()
+        times = rows[table.time].to_numpy().view(np.int64)
         if (times[1:] >= times[:-1]).all():
             start, stop = part.bounds
-            head, tail = np.searchsorted(times, [start + MARGIN, stop - MARGIN]).tolist()
+            head, tail = times.searchsorted(
+                np.array([start + MARGIN, stop - MARGIN]).view(np.int64)
+            )
             sections = [rows[:head], rows[head:tail], rows[tail:]]
-    sink, digests = _HashingFile(file), []
+    hashing, digests = _HashingFile(file), []
+    # Unbuffered, each page would wait for the GIL.
+    sink = pa.BufferedOutputStream(pa.PythonFile(hashing, "w"), 1 << 18)
     time_names = [column.name for column in table.columns if column.type == TIME]
     with pq.ParquetWriter(
         sink,
@@ -124,13 +128,16 @@ def write_parquet(
         store_schema=False,
     ) as writer:
         for section in sections:
-            sink.hash.reset()
+            sink.flush()
+            hashing.hash.reset()
             if len(section):
                 writer.write_table(section, ROW_GROUP)
-            digests.append(sink.hash.hexdigest() if len(section) else "")
+                sink.flush()
+            digests.append(hashing.hash.hexdigest() if len(section) else "")
         digest = stamp.digest or xxhash.xxh3_64_hexdigest(" ".join(digests).encode())
         stamp = replace(stamp, digest=digest, rows=len(rows), head=digests[0], tail=digests[-1])
         writer.add_key_value_metadata({KEY: stamp.to_json()})
+    sink.detach()
     return stamp
 
 

@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, datetime
+from functools import cache
 
 import numpy as np
 
@@ -15,10 +16,12 @@ def month_of(time: Time) -> str:
     return str(time.astype("datetime64[M]"))
 
 
+@cache
 def shift_month(month: str, by: int) -> str:
     return str(np.datetime64(month, "M") + by)
 
 
+@cache
 def month_bounds(month: str) -> tuple[Time, Time]:
     """The half-open span of a month."""
     return np.datetime64(month, "us"), np.datetime64(shift_month(month, 1), "us")

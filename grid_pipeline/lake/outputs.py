@@ -1,6 +1,7 @@
 """Which parts a step should have, given what is landed, and finding those that it has."""
 
 from collections.abc import Iterable
+from functools import cache
 from itertools import groupby
 from pathlib import Path
 
@@ -59,9 +60,13 @@ def neighbours(step: Step, span: Part) -> list[Part]:
     """The step's parts just before and just after a day or a month, whether or not they exist."""
     if not step.is_daily:
         return [Part(shift_month(str(span.month), by), span.site) for by in (-1, 1)]
+    return [Part(day[:7], span.site, day=day) for day in _days_beside(span._replace(site=None))]
+
+
+@cache
+def _days_beside(span: Part) -> list[str]:
     start, stop = span.bounds
-    days = [str(edge)[:10] for edge in (start - np.timedelta64(1, "D"), stop)]
-    return [Part(day[:7], span.site, day=day) for day in days]
+    return [str(edge)[:10] for edge in (start - np.timedelta64(1, "D"), stop)]
 
 
 def orphans(lake: Lake, step: Step, month: str | None) -> set[Path]:

@@ -69,7 +69,7 @@ class Task:
 
     def aside(self, kind: str) -> Path:
         """Where the cache keeps something of this kind about the output."""
-        return self.lake.cache / kind / self.path.relative_to(self.lake.root)
+        return self.lake.cache / f"{kind}/{self.step.name}/{digest_of(repr(self.part))}"
 
     @cached_property
     def outline(self) -> Recipe:
@@ -208,10 +208,12 @@ class Task:
                         waits = waits or _waiting(needed.name, part, upstream)
                     elif part.month in (None, self.part.month):
                         return replace(upstream, needs=its)
-        own = self._own_verdict()
-        if waits and not (own.state == "stale" and " changed from " in own.reason):
-            own = Verdict("stale", waits if self.path.exists() else "not built yet")
-        return replace(own, needs=frozenset(needs)) if needs else own
+        if waits is None:
+            return self._own_verdict()
+        if (stamp := read_stamp(self.path)) is None:
+            return Verdict("stale", "not built yet", frozenset(needs))
+        changed = training.misfit(self.step, stamp.recipe, self.outline)
+        return Verdict("stale", changed or waits, frozenset(needs))
 
     def _own_verdict(self) -> Verdict:
         stamp = read_stamp(self.path)

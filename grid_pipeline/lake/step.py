@@ -164,6 +164,9 @@ class Step:
         return lake.tables / self.name / (f"month={month}" if month else "")
 
     def path(self, lake: Lake, part: Part) -> Path:
+        return lake.remember((self, part), lambda: self._path(lake, part))
+
+    def _path(self, lake: Lake, part: Part) -> Path:
         if self.output == "model":
             return lake.models / f"{self.name}.parquet"
         if self.output == "page":

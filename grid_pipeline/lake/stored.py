@@ -153,7 +153,8 @@ def read_rows(
     stop: Time | None = None,
 ) -> pa.Table:
     try:
-        with pq.ParquetFile(path, page_checksum_verification=True, pre_buffer=False) as file:
+        with pa.OSFile(str(path)) as opened:
+            file = pq.ParquetFile(opened, page_checksum_verification=True, pre_buffer=False)
             names = list(columns or file.schema_arrow.names)
             if not time or (start is None and stop is None):
                 return file.read(names)
