@@ -10,7 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from grid_pipeline.constants import PMU_RATE_HZ
-from grid_pipeline.signals.disturbance_measures import RECOVERY_S, Figures, measure, median_trace
+from grid_pipeline.signals.disturbance_measures import (
+    RECOVERY_S,
+    SETTLED_S,
+    Figures,
+    measure,
+    median_trace,
+)
 from grid_pipeline.signals.event_measures import furthest_point
 from grid_pipeline.signals.event_shapes import (
     AMBIENT_S,
@@ -152,7 +158,18 @@ def _from_group(group: Group) -> Disturbance:
         shape = passing_shape(liveliest, lead, rate_hz=rate_hz)
     if shape in ("step", "unclear"):
         median = _up_to_extreme(median, rate_hz, direction)
-    return Disturbance(median, rate_hz, shape, direction, sightings)
+    found = Disturbance(median, rate_hz, shape, direction, sightings)
+    if direction and _is_still_settling(found.figures()):
+        settling = median._replace(stop=max(median.stop, onset + SETTLED_S[1] * rate_hz + 1))
+        extreme_at = replace(found, trace=settling).figures().extreme_at
+        found.trace = median._replace(stop=max(median.stop, extreme_at + 1))
+    return found
+
+
+def _is_still_settling(figures: Figures) -> bool:
+    """Whether B lies a little beyond C, as when a fall creeps on. Far beyond is another event."""
+    depth_hz = figures.extreme_hz - figures.before_hz
+    return bool(depth_hz and 1 < (figures.settled_hz - figures.before_hz) / depth_hz < 1.5)
 
 
 def _up_to_extreme(trace: Sighting, rate_hz: int, direction: int) -> Sighting:

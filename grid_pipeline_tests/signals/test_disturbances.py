@@ -100,6 +100,12 @@ def test_a_small_loss_under_large_swings_is_a_step_that_began_where_they_did():
     assert (loss.shape, loss.beginning()[1]) == ("step", "s1")
 
 
+def test_a_fall_in_coarse_steps_is_followed_to_its_nadir():
+    series = np.round(wander() - 0.15 * (1 - np.exp(-since() / 6)), 2)
+    (found,) = from_sites([Sighting("a", ONSET, ONSET + 80, 0, series)], within_s=5)
+    assert found.figures().extreme_hz == series[ONSET : ONSET + 520].min()
+
+
 def test_sites_that_swing_against_each_other_saw_one_oscillation():
     (ringdown,) = disturbances(swing(0.05), swing(-0.05), is_one_grid=False)
     assert (ringdown.shape, ringdown.beginning()[1]) == ("oscillation", None)

@@ -164,3 +164,12 @@ def test_an_excursion_that_goes_on_for_hours_past_midnight_is_one_whole_row(lake
     (row,) = disturbances(lake).itertuples()
     assert (row.shape, row.extreme_hz) == ("drift", series.round(4).min())
     assert row.seconds_outside == (series.round(4) < 49.8).sum()
+
+
+def test_a_sample_every_15_s_gives_a_nadir_but_no_slope_and_no_spike(lake, tmp_path):
+    series = 50 + np.random.default_rng(0).normal(0, 0.005, 60).round(3)
+    series[30:33] = 49.95, 49.76, 49.94
+    add(lake, "neso", write_series(tmp_path / "f.csv", "2024-01-10", series, "15s"))
+    rows = disturbances(lake)
+    assert rows[["shape", "extreme_hz"]].to_numpy().tolist() == [["unclear", 49.76]]
+    assert rows.filter(like="rocof").isna().all(axis=None)

@@ -87,7 +87,7 @@ def disturbance_measures(
         if first_s <= one.start_s < stop_s
     ]
     if neso_clean and neso_clean.stamp.notes.get("sample_step_s", 1) > 1:
-        _drop_unsampled_slopes(measured, neso_clean.stamp.notes["sample_step_s"])
+        _drop_unsampled(measured, neso_clean.stamp.notes["sample_step_s"])
     measured.sort(key=lambda row: (row["start_time"], row["nominal_hz"], row["sites"]))
     return as_columns(measured, DISTURBANCE_MEASURES)
 
@@ -190,9 +190,12 @@ def _known(value: float) -> float | None:
     return None if np.isnan(value) else round(float(value), 9)
 
 
-def _drop_unsampled_slopes(rows: list[dict[str, Any]], sample_step_s: float) -> None:
-    """The seconds between a slower series' samples are straight lines, which show no slope."""
+def _drop_unsampled(rows: list[dict[str, Any]], sample_step_s: float) -> None:
+    """Between the samples of a slower series lie straight lines, which show no slope or spike."""
     for row in rows:
-        for window_s in (1, 2):
-            if row["site_count"] == 0 and window_s < sample_step_s:
-                row[f"rocof_{window_s}s_hz_per_s"] = None
+        if row["site_count"] == 0:
+            row["rocof_1s_hz_per_s"] = None
+            if sample_step_s > 2:
+                row["rocof_2s_hz_per_s"] = None
+            if row["shape"] == "spike":
+                row["shape"] = "unclear"
