@@ -1,6 +1,6 @@
 """Time and peak memory of the commands, from ten minutes of simulated data to years of it.
 
-Name the parts to run: commands, ui, backfill, pmu. With none, all are run.
+Name the parts to run: commands, ui, minute, backfill, pmu. With none, all are run.
 """
 
 import os
@@ -8,6 +8,7 @@ import sys
 import tempfile
 import time
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import dagster as dg
@@ -89,8 +90,8 @@ def ui(scratch: Path) -> None:
             return instance.get_run_records(dg.RunsFilter(job_name=job, statuses=done, tags=month))
 
         wait_until(lambda: finished("score_month"), 600, 1)
-        for job in ("ingest_month", "score_month"):
-            (record,) = finished(job)
+        for job in ("ingest_month", "score_month", "report_month"):
+            record = finished(job)[-1]
             cost = Cost(record.end_time - record.create_timestamp.timestamp(), np.nan)
             report("a month", f"`{job}` in the UI, from queued to done", cost)
         report(
@@ -98,6 +99,38 @@ def ui(scratch: Path) -> None:
             "from `add` to its report, by the sensor",
             Cost(record.end_time - landed, np.nan),
         )
+
+
+def minute(scratch: Path) -> None:
+    """One more minute at noon of the last day, with every asset current before it."""
+    seconds = 24 * DAY_S
+    slow, site = simulate_gb(seconds, seed=0), simulate_sites(["A"], seconds, seed=0)[0]["A"]
+    for source, series, rate in (("neso", slow, 1), ("pmu", site, 10)):
+        for days in (1, 24):
+            lake, noon = scratch / f"{source}-{days}", (days * DAY_S - DAY_S // 2) * rate
+            # The models are trained on an earlier month, as in a lake that is past its first weeks.
+            Lake(lake).change_setting("training", "months", ["2022-06"])
+            land = partial(land_series, lake, source, Path(tempfile.mkdtemp(dir=scratch)))
+            land(series[: DAY_S * rate], np.datetime64("2022-06-10T00:00"))
+            land(series[:noon], np.datetime64("2023-01-01T00:00"))
+            grid_pipeline(lake, "run")
+            costs = []
+            for first in noon + 60 * rate * np.arange(3):
+                land(
+                    series[first:][: 60 * rate],
+                    np.datetime64("2023-01-01T00:00") + first // rate // 60,
+                )
+                costs.append(grid_pipeline(lake, "run"))
+            median = sorted(costs, key=lambda cost: cost.seconds)[1]
+            report(f"{days} day(s) of `{source}`", "`run` for one more minute", median)
+
+
+def land_series(lake: Path, source: str, folder: Path, values: np.ndarray, first: object) -> None:
+    if source == "neso":
+        files = write_neso(folder, values, start=str(first))
+    else:
+        files = write_pmu(folder, {"A": values}, start=str(first))
+    grid_pipeline(lake, "add", source, *files)
 
 
 def backfill(scratch: Path) -> None:
@@ -145,7 +178,7 @@ def pmu(scratch: Path) -> None:
 if __name__ == "__main__":
     print("| data | command | seconds | peak MB |\n|---|---|--:|--:|")
     os.environ["GRID_OFFLINE"] = "1"
-    parts = {part.__name__: part for part in (commands, ui, backfill, pmu)}
+    parts = {part.__name__: part for part in (commands, ui, minute, backfill, pmu)}
     for part in sys.argv[1:] or parts:
         with tempfile.TemporaryDirectory() as name:
             parts[part](Path(name))

@@ -9,16 +9,15 @@ import pyarrow as pa
 
 from grid_pipeline.arrays import State
 from grid_pipeline.errors import Absent, GridError
-from grid_pipeline.lake import training
+from grid_pipeline.lake import seals, training
 from grid_pipeline.lake.files import Recipe, Stamp, read_stamp
 from grid_pipeline.lake.layout import Lake, digest_of, read_json
 from grid_pipeline.lake.months import shift_month
-from grid_pipeline.lake.outputs import find_file, gather, neighbours, parts, parts_within
+from grid_pipeline.lake.outputs import find_file, gather, neighbours, orphans, parts, parts_within
 from grid_pipeline.lake.parts import Part
-from grid_pipeline.lake.step import Around, Earlier, Input, Stage, Step, Unread
+from grid_pipeline.lake.step import Input, Stage, Step, Unread
 from grid_pipeline.lake.stored import Stored, WithMargin
 from grid_pipeline.lake.versions import Choice, choice
-from grid_pipeline.settings.operations import TrainingSettings
 
 Job = tuple[Stage, str | None]
 """A stage and, if it is monthly, a month: the work of one Dagster run."""
@@ -38,19 +37,67 @@ class Verdict:
         return self.state in ("stale", "failed")
 
 
-def verdict(lake: Lake, step: Step, part: Part) -> Verdict:
-    """A part's state. What reads a stale part is stale, and what reads a failed one has failed."""
-    final: dict[tuple[Step, Part], Verdict] = lake.remember("verdicts", dict)
-    due: dict[tuple[Step, Part], Verdict] = lake.remember("due", dict)
-    if (known := final.get((step, part)) or due.get((step, part))) is None:
-        known = Task(lake, step, part).verdict()
-        (due if known.is_due else final)[step, part] = known
-    return known
+CURRENT = Verdict("current")
+
+
+@dataclass
+class _Known:
+    """Verdicts by part, and what `at_rest` found by month."""
+
+    verdicts: dict[tuple[Step, Part], Verdict] = field(default_factory=dict)
+    months: dict[tuple[Step, str | None], str | None] = field(default_factory=dict)
+
+
+def _known(lake: Lake) -> tuple[_Known, _Known]:
+    """What stays as it is, and what a write may change."""
+    return lake.remember("known", lambda: (_Known(), _Known()))
 
 
 def reconsider(lake: Lake) -> None:
     """After a write, only what was due can have another verdict."""
-    lake.remember("due", dict).clear()
+    _known(lake)[1].verdicts.clear()
+    _known(lake)[1].months.clear()
+
+
+def verdict(lake: Lake, step: Step, part: Part) -> Verdict:
+    """A part's state. What reads a stale part is stale, and what reads a failed one has failed."""
+    if (step, part) not in _known(lake)[0].verdicts and bool(part.month) == step.is_monthly:
+        at_rest(lake, step, part.month)
+    return _judged(lake, step, part)
+
+
+def _judged(lake: Lake, step: Step, part: Part) -> Verdict:
+    final, due = _known(lake)
+    if (found := final.verdicts.get((step, part)) or due.verdicts.get((step, part))) is None:
+        found = Task(lake, step, part).verdict()
+        (due if found.is_due else final).verdicts[step, part] = found
+    return found
+
+
+def at_rest(lake: Lake, step: Step, month: str | None) -> str | None:
+    """A digest of the step's files for a month, if nothing is due there and nothing is left over."""
+    final, due = _known(lake)
+    if (step, month) in due.months or (step, month) in final.months:
+        return final.months.get((step, month))
+    own = parts(lake, step, month) if bool(month) == step.is_monthly else []
+    looks, key = seals.looks(lake, step, month) if own else "", None
+    if own and step.output != "model" and (key := seals.key(lake, step, month, at_rest)):
+        key += looks
+    if key and (absences := seals.recall(lake, step, month, key)) is not None:
+        for part in own:
+            reason = absences.get(str(part))
+            final.verdicts[step, part] = Verdict("absent", reason) if reason else CURRENT
+    elif any(_judged(lake, step, p).is_due for p in own or [Part(month)]) or orphans(
+        lake, step, month
+    ):
+        due.months[step, month] = None
+        return None
+    elif key:
+        found = {str(part): _judged(lake, step, part) for part in own}
+        absences = {name: each.reason for name, each in found.items() if each.state == "absent"}
+        seals.keep(lake, step, month, key, absences)
+    final.months[step, month] = looks = looks or "nothing"
+    return looks
 
 
 @dataclass
@@ -74,21 +121,10 @@ class Task:
     @cached_property
     def outline(self) -> Recipe:
         """The recipe, less all that is monthly or comes from outside the graph."""
-        lake, step = self.lake, self.step
-        sections = list(step.sections.values())
-        if step.is_trained:
-            sections.append(TrainingSettings)
-        settings = lake.remember(
-            ("settings", step),
-            lambda: {
-                f"{section.section_name}.{name}": value
-                for section in sections
-                for name, value in lake.settings[section].model_dump(mode="json").items()
-            },
-        )
+        step = self.step
         whole = [needed for needed in step.inputs if not needed.source.is_monthly]
         features = training.features(step) if step.output == "model" else {}
-        return Recipe(step.code, settings, self._versions(whole), features)
+        return Recipe(step.code, step.settings(self.lake), self._versions(whole), features)
 
     @cached_property
     def held(self) -> Choice | None:
@@ -116,8 +152,7 @@ class Task:
                 own = training.finished(lake, needed, own)
             spans = list(dict.fromkeys(part._replace(day=None) for part in own))
         else:
-            before = needed.mark.months if isinstance(needed.mark, Earlier) else 0
-            after = before if isinstance(needed.mark, Around) else 0
+            before, after = needed.reach
             spans = [
                 Part(shift_month(month, by), self.part.site) for by in range(-before, after + 1)
             ]

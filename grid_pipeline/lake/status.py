@@ -6,9 +6,9 @@ from itertools import groupby
 
 from grid_pipeline.errors import Absent
 from grid_pipeline.lake.layout import Lake
-from grid_pipeline.lake.outputs import find_file, gather, orphans, parts
+from grid_pipeline.lake.outputs import find_file, gather, parts
 from grid_pipeline.lake.parts import Part
-from grid_pipeline.lake.plan import Job, Task, Verdict, changes, verdict
+from grid_pipeline.lake.plan import Job, Task, Verdict, at_rest, changes, verdict
 from grid_pipeline.lake.step import STAGES, Step
 from grid_pipeline.lake.stored import Stored
 from grid_pipeline.lake.versions import SETTLED_DAYS
@@ -37,7 +37,7 @@ def verdicts(lake: Lake, step: Step, month: str | None) -> dict[Part, Verdict]:
         part: worst([verdict(lake, step, day) for day in days])
         for part, days in groupby(own or [Part(month)], lambda part: part._replace(day=None))
     }
-    if orphans(lake, step, month) and not any(each.is_due for each in found.values()):
+    if not (at_rest(lake, step, month) or any(each.is_due for each in found.values())):
         found[Part(month)] = Verdict("stale", "it holds a day, site or run that has gone")
     return found
 

@@ -32,6 +32,7 @@ from grid_pipeline.lake.parts import Part
 from grid_pipeline.lake.schema import Table
 from grid_pipeline.settings import Section
 from grid_pipeline.settings.file import Settings
+from grid_pipeline.settings.operations import TrainingSettings
 
 Stage = Literal["land", "ingest", "collate", "report", "train", "score", "publish", "study"]
 STAGES: tuple[Stage, ...] = get_args(Stage)
@@ -103,6 +104,12 @@ class Input:
         return STEPS[self.name]
 
     @property
+    def reach(self) -> tuple[int, int]:
+        """How many months it takes before the step's own, and after it."""
+        before = self.mark.months if isinstance(self.mark, Earlier) else 0
+        return before, before if isinstance(self.mark, Around) else 0
+
+    @property
     def is_awaited(self) -> bool:
         return not isinstance(self.mark, IfCurrent)
 
@@ -158,6 +165,20 @@ class Step:
     def lineage(self) -> set["Step"]:
         """The step, and all that it waits for."""
         return {self}.union(*(needed.source.lineage for needed in self.awaited))
+
+    def settings(self, lake: Lake) -> dict[str, Any]:
+        """The values that it takes, by their full names."""
+        sections = list(self.sections.values())
+        if self.is_trained:
+            sections.append(TrainingSettings)
+        return lake.remember(
+            ("settings", self),
+            lambda: {
+                f"{section.section_name}.{name}": value
+                for section in sections
+                for name, value in lake.settings[section].model_dump(mode="json").items()
+            },
+        )
 
     def folder(self, lake: Lake, month: str | None = None) -> Path:
         """Where a table's files lie."""

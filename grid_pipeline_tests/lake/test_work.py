@@ -10,8 +10,10 @@ from grid_pipeline import open_lake
 from grid_pipeline.lake import build as write_path
 from grid_pipeline.lake.build import build
 from grid_pipeline.lake.layout import Lake
+from grid_pipeline.lake.plan import Task
+from grid_pipeline.lake.status import next_work
 from grid_pipeline.sources import parsed, pieces
-from grid_pipeline.steps.graph import default_steps, graph
+from grid_pipeline.steps.graph import default_steps, graph, with_inputs
 from grid_pipeline_tests.support import add, make, read, wander, write_series, written
 
 MEASUREMENTS = [
@@ -134,3 +136,20 @@ def test_a_month_that_cannot_be_cleaned_holds_up_no_other(lake, tmp_path):
     states = open_lake(lake.root).status().query("asset == 'monthly_report'")
     assert states.state.tolist() == ["failed", "current"]
     assert "near 60 Hz" in states.reason.iloc[0]
+
+
+def test_months_at_rest_are_not_planned_day_by_day_until_a_file_changes(
+    lake, tmp_path, monkeypatch
+):
+    for month in range(1, 7):
+        add(lake, "neso", write_series(tmp_path / "a.csv", f"2023-0{month}-10", wander(100)))
+    make(lake, "neso_windows")
+    judged, judge = [], Task.verdict
+    monkeypatch.setattr(Task, "verdict", lambda task: judged.append(task.part) or judge(task))
+    steps = with_inputs(["neso_windows"])
+    assert (next_work(Lake(lake.root), steps), [part for part in judged if part.day]) == ({}, [])
+    (lake.tables / "neso_clean/month=2023-02/2023-02-10.parquet").write_bytes(b"cut short")
+    assert next_work(Lake(lake.root), steps) == {
+        ("ingest", "2023-02"): ["neso_clean", "neso_windows"]
+    }
+    assert {part.month for part in judged if part.day} == {"2023-01", "2023-02", "2023-03"}
