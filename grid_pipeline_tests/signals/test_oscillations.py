@@ -117,12 +117,28 @@ def test_harmonics_are_one_oscillation_and_unrelated_tones_are_two():
     assert [wave.frequency_hz for wave in found] == pytest.approx([0.21, 1.3], abs=0.001)
 
 
+@pytest.mark.parametrize("weak_hz", [0.55, 0.66, 0.72, 1.61])
+def test_a_weak_oscillation_beside_a_strong_one_keeps_its_own_figures(weak_hz):
+    time, values = ambient(3000)
+    values += tone(0.6, 0.05, 300, 2700)(time) + tone(weak_hz, 0.005, 900, 1800)(time)
+    _, weak = lasting(values)
+    assert (weak.frequency_hz, weak.amplitude_hz) == pytest.approx((weak_hz, 0.005), abs=0.0015)
+    assert (weak.start_s, weak.stop_s) == pytest.approx((900, 1800), abs=45)
+
+
 def test_short_gaps_are_bridged_and_long_ones_are_not():
     time, values = ambient(5400)
     values += tone(1.1, 0.005)(time)
     values[(time % 97 < 2) | (abs(time - 1000) < 100) | (abs(time - 3000) < 400)] = np.nan
     spans = [(wave.start_s, wave.stop_s) for wave in lasting(values)]
     np.testing.assert_allclose(spans, [(0, 2600), (3400, 5400)], atol=5)
+
+
+def test_gaps_that_recur_put_no_second_oscillation_beside_a_strong_one():
+    time, values = ambient(2400)
+    values += tone(1.15, 0.1, 600, 1800)(time)
+    values[time % 10 < 3] = np.nan
+    assert [wave.frequency_hz for wave in lasting(values)] == pytest.approx([1.15], abs=0.001)
 
 
 def test_an_oscillation_outlasts_the_sites_that_see_it():
@@ -261,6 +277,11 @@ def test_a_forced_oscillation_is_not_a_mode_even_if_too_faint_to_list(size, stop
     found = find_modes(traces(record(2400, drive=tone(0.75, size, 300, stop), site=3)), known)
     true = [hz for hz, _, _ in machines.modes()]
     assert [mode.pole.frequency_hz for mode in found] == pytest.approx(true, rel=0.015)
+
+
+def test_a_faint_burst_is_not_a_mode():
+    time, values = ambient(2400)
+    assert list(find_modes([values + tone(0.66, 0.001, 900, 1100)(time)])) == []
 
 
 def test_frames_keep_their_order_on_the_grid_whatever_their_offset():

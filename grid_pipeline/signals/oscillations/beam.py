@@ -33,11 +33,13 @@ class Beam:
     noise_offset_hz: float
     """How far from the track the noise was measured."""
     site_count: int
+    shortest_s: float
+    """The least averaging, which keeps out other oscillations close by."""
     _envelopes: dict[int, Floats] = field(default_factory=dict)
 
     def seconds_for(self, amplitude: float | np.floating, clarity: float) -> int:
         """How long to average for this amplitude to be `clarity` times the noise."""
-        least = max(8, 3 / self.frequency_hz)
+        least = max(self.shortest_s, 3 / self.frequency_hz)
         return int(np.clip(self.noise * (clarity / (amplitude + 1e-12)) ** 2, least, _LONGEST_S))
 
     def smoothed(self, seconds: int, span: slice) -> Phasors:
@@ -92,7 +94,21 @@ def form_beam(channels: Sequence[Channel], track: np.ndarray) -> Beam:
     limit = max(4 * variance[inside].min(), 6 * np.median(track["amplitude_hz"]) ** 2)
     weights = (variance <= limit).astype(float)
     level = _noise_level(summed[near] * weights[near], weights[near], window_s)
-    return Beam(span.start, frequency_hz, carrier, summed, weights, level, 4 / window_s, len(best))
+    shortest_s = 8
+    if end - begin > 400:
+        shortest_s = _shortest_mean(summed, weights, track, span.start)
+    sizes = level, 4 / window_s, len(best), shortest_s
+    return Beam(span.start, frequency_hz, carrier, summed, weights, *sizes)
+
+
+def _shortest_mean(phasors: Phasors, weights: Floats, track: np.ndarray, first_s: int) -> int:
+    """The shortest mean that holds little more than the track's own lines."""
+    at = np.clip(track["time_s"].astype(int) - first_s, 0, len(weights) - 1)
+    for seconds in (15, 30, 60):
+        heard = np.nan_to_num(np.abs(smooth(phasors, weights, seconds)[at]))
+        if np.median(heard / track["amplitude_hz"]) < 1.25:
+            break
+    return 3 * seconds // 2
 
 
 def _course(track: np.ndarray, seconds: np.ndarray) -> Floats:

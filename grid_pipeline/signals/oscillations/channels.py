@@ -65,11 +65,11 @@ def on_grid(times_us: Ints, channels: Sequence[Floats], *, rate_hz: int, seconds
 
 
 def smooth(phasors: Phasors, weights: Floats, seconds: int) -> Phasors:
-    """The weighted mean under a triangle that averages noise as `seconds` would. NaN in gaps."""
+    """The weighted mean under a bell that averages noise as `seconds` would. NaN in gaps."""
     from scipy.ndimage import uniform_filter1d
 
-    width = round(seconds / 1.5) | 1
+    width = round(seconds / 1.82) | 1
     both = np.stack([phasors * weights, weights])
-    for _ in range(2):
+    for _ in range(3):
         both = uniform_filter1d(both, width, mode="constant")
     return np.where(weights > 0, both[0] / np.maximum(both[1].real, 1e-9), np.nan)

@@ -36,7 +36,7 @@ def find_lasting(channels: Sequence[Channel], known: Sequence[Wave] = ()) -> lis
             ambient.append(top)
         elif wave := _describe(span):
             waves.append(wave)
-    return sorted(_without_echoes(waves), key=lambda wave: (wave.start_s, wave.frequency_hz))
+    return sorted(_without_echoes(waves, channels), key=lambda w: (w.start_s, w.frequency_hz))
 
 
 def _is_explained(track: np.ndarray, waves: list[Wave]) -> bool:
@@ -126,7 +126,7 @@ def _describe(span: Span) -> Wave | None:
     turning = phasors * beam.carrier[span.seconds]
     frequency_hz = refined(beam.frequency_hz, turning)
     # A median keeps a disturbance that falls within the oscillation from being taken for its peak.
-    usual = median_filter(np.abs(phasors), 2 * min(length // 8, 45) + 1, mode="nearest")
+    usual = median_filter(np.abs(phasors), 2 * min(length // 8, 45) + 1, mode="mirror")
     peak = int(usual.argmax())
 
     kind, growth_per_s = "sustained", np.nan
@@ -179,7 +179,7 @@ def _growth(amplitude: Floats, noise: float) -> float:
     return float(slope)
 
 
-def _without_echoes(waves: list[Wave]) -> list[Wave]:
+def _without_echoes(waves: list[Wave], channels: Sequence[Channel]) -> list[Wave]:
     """The strongest of each family of harmonics, and none of a strong wave's faint sidebands."""
     kept: list[Wave] = []
     for wave in sorted(waves, key=lambda wave: -wave.amplitude_hz):
@@ -187,7 +187,7 @@ def _without_echoes(waves: list[Wave]) -> list[Wave]:
             continue
         stronger = [other for other in kept if other.share_of(wave) > 0.8]
         during = [other for other in waves if other.share_of(wave) > 0.8] if stronger else []
-        if not any(_is_echo(wave, other, during) for other in stronger):
+        if not any(_is_echo(wave, other, during, channels) for other in stronger):
             kept.append(wave)
     return kept
 
@@ -198,11 +198,16 @@ def _is_rung_by(wave: Wave, stronger: Wave) -> bool:
     return bool(is_at_edge and np.median(np.abs(wave.course)) < 0.4)
 
 
-def _is_echo(wave: Wave, stronger: Wave, during: list[Wave]) -> bool:
+def _is_echo(wave: Wave, stronger: Wave, during: list[Wave], channels: Sequence[Channel]) -> bool:
     if abs(wave.frequency_hz - stronger.frequency_hz) < SAME_HZ:
         return True
-    if stronger.share_of(wave) > 0.8 and wave.amplitude_hz < 0.03 * stronger.amplitude_hz:
-        return True
+    if stronger.share_of(wave) > 0.8:
+        # Gaps that recur chop a wave, and so put lines beside it. The steps are what is chopped.
+        span = slice(int(wave.start_s), int(wave.stop_s))
+        chopped = max(3 * np.abs(np.diff(one.coverage[span])).mean() for one in channels)
+        share = max(0.05, chopped * stronger.frequency_hz / wave.frequency_hz)
+        if wave.amplitude_hz < share * stronger.amplitude_hz:
+            return True
     pair = np.array([wave.frequency_hz, stronger.frequency_hz])
     for fundamental in during:
         orders = np.maximum(np.rint(pair / fundamental.frequency_hz), 1)

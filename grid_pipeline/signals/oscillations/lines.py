@@ -91,8 +91,10 @@ def _peaks(sizes: Floats, channel: Channel, window_s: int) -> tuple[Ints, Ints, 
     flat = sizes.ravel()
     at = np.flatnonzero(sizes > least)
     at = at[(flat[at] > flat[at - 1]) & (flat[at] >= flat[at + 1])]
-    flanks = sum(flat.take(at + offset, mode="clip") for offset in (-8, -6, -4, 4, 6, 8)) / 6
-    excess = np.square(flat[at] / (flanks + 1e-15))
+    left, right = (
+        sum(flat.take(at + side * offset, mode="clip") for offset in (4, 6, 8)) for side in (-1, 1)
+    )
+    excess = np.square(3 * flat[at].astype(float)) / (left * right + 1e-30)
     is_raised = excess > 4
     return *np.divmod(at[is_raised], sizes.shape[1]), excess[is_raised]
 

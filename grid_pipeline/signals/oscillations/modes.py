@@ -107,15 +107,17 @@ def _is_forced(pole: Pole, forced: list[float]) -> bool:
 
 def _is_line(pole: Pole, window: Floats) -> bool:
     """Whether a tone too faint to be listed as an oscillation sharpens or makes the peak."""
-    from scipy.fft import rfft
+    from scipy.fft import ifft, rfft
 
     hz, damping = pole.frequency_hz, pole.damping_ratio
     if damping > 0.05:
         return False
     seconds = window.shape[1] / _RATE_HZ
     centre, reach = round(hz * seconds), max(12, round(1.5 * damping * hz * seconds))
-    power = (
-        np.abs(rfft(pole.shape.real.astype(np.float32) @ window)[centre - reach : centre + reach])
-        ** 2
-    )
-    return bool(power.max() > 30 * np.median(power))
+    swing = pole.shape.real.astype(np.float32) @ window
+    band = rfft(swing)[centre - reach : centre + reach]
+    power = np.abs(band) ** 2
+    # A tone that comes and goes is no sharper than a mode, but has its power in part of the time.
+    course = np.abs(ifft(band)) ** 2
+    course = course[np.abs(swing[:: len(swing) // len(band)][: len(band)]) > 1e-9]
+    return bool(power.max() > 30 * np.median(power) or course.mean() > 4 * np.median(course))
