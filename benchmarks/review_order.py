@@ -89,7 +89,8 @@ class Trial:
 
 def trials(root: Path, labels: Path, seeds: int) -> Iterator[Trial]:
     lake = Lake(root)
-    found = Task(lake, graph()["satssl_model"], Part()).found
+    task = Task(lake, graph()["satssl_model"], Part())
+    found = {needed.name: task.inputs(needed) for needed in task.step.inputs}
     if not found["pmu_images"]:
         raise click.ClickException("Build pmu_images in the lake first.")
     truth = pd.read_csv(labels, dtype={"site": str}, parse_dates=["time"])

@@ -7,7 +7,7 @@ from itertools import groupby
 from grid_pipeline.lake.layout import Lake
 from grid_pipeline.lake.outputs import find_stored
 from grid_pipeline.lake.plan import Verdict
-from grid_pipeline.lake.status import survey
+from grid_pipeline.lake.status import outcome, survey
 from grid_pipeline.lake.step import GROUPS, STAGES, Step
 from grid_pipeline.lake.stored import Part
 from grid_pipeline.sources.parsed import READ_SOURCES, unread_files
@@ -38,6 +38,15 @@ def status_lines(lake: Lake, months: Sequence[str] | None) -> Iterator[str]:
                     text = f"absent, like {said[text]}"
                 yield f"{step.name:20} {month or '':8} {text}{which}"
     yield from (f"Unreadable: {parsed.error}" for parsed in all_parsed(lake) if parsed.error)
+    yield from _unused_input(lake, default_steps())
+
+
+def _unused_input(lake: Lake, steps: Sequence[Step]) -> Iterator[str]:
+    """What the checks of whole tables list, such as labels that match nothing."""
+    for step in (step for step in steps if step.stage == "collate"):
+        for check in (check for check in step.checks if check.shows):
+            if faults := outcome(lake, step, None).faults(check):
+                yield f"{step.name}: {faults}"
 
 
 def _words(lake: Lake, step: Step, part: Part, verdict: Verdict) -> str:
@@ -65,6 +74,7 @@ def closing_lines(lake: Lake, months: Sequence[str] | None, select: Sequence[str
     for reason, names in reasons.items():
         more = f" and {len(names) - 2} more" * (len(names) > 2)
         yield f"{', '.join(names[:2])}{more}: {reason}"
+    yield from _unused_input(lake, steps)
     pages = [s.path(lake, Part()) for s in steps if s.output == "page" and not s.is_monthly]
     yield from (f"Report: {page}" for page in pages if page.exists())
     yield "Done."

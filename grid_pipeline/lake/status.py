@@ -9,7 +9,7 @@ from grid_pipeline.lake.layout import Lake
 from grid_pipeline.lake.outputs import find_file, gather, parts
 from grid_pipeline.lake.parts import Part
 from grid_pipeline.lake.plan import Job, Task, Verdict, at_rest, changes, verdict
-from grid_pipeline.lake.step import STAGES, Step
+from grid_pipeline.lake.step import STAGES, Check, Step
 from grid_pipeline.lake.stored import Stored
 from grid_pipeline.lake.versions import SETTLED_DAYS
 
@@ -48,6 +48,19 @@ class Outcome:
 
     verdict: Verdict
     stored: list[Stored]
+
+    def faults(self, check: Check) -> str | None:
+        """Where a check fails, or what it finds wrong. None if it passes."""
+        failing = [stored for stored in self.stored if not check.passes(stored.stamp.notes)]
+        faults = [
+            str(fault)
+            for stored in failing
+            for fault in (stored.stamp.notes[check.shows] if check.shows else [stored.part])
+        ]
+        more = f"; and {len(faults) - 10} more" if faults[10:] else ""
+        return (
+            ("; ".join(filter(None, faults[:10])) + more or check.description) if failing else None
+        )
 
 
 def outcome(lake: Lake, step: Step, month: str | None) -> Outcome:

@@ -18,7 +18,7 @@ from grid_pipeline.lake.status import outcome
 from grid_pipeline.lake.step import Step
 from grid_pipeline.orchestration import metadata
 from grid_pipeline.orchestration.alerts import post_excursions
-from grid_pipeline.orchestration.mirror import materialisation
+from grid_pipeline.orchestration.mirror import events
 from grid_pipeline.orchestration.names import DOWNLOAD, DOWNLOAD_TAG, LAUNCHER_TAG
 from grid_pipeline.orchestration.resource import (
     MONTHS,
@@ -112,9 +112,10 @@ def tell_built(context: Context | dg.OpExecutionContext, lake: Lake) -> None:
     for name, month in dict.fromkeys(lake.built):
         found = outcome(lake, graph()[name], month)
         if found.stored and not found.verdict.is_due:
-            event = materialisation(context.instance, graph()[name], month, found, was_built=True)
-            context.log_event(event)
-            said = event.metadata["state"].value
+            told = events(context.instance, graph()[name], month, found, was_built=True)
+            for event in told:
+                context.log_event(event)
+            said = told[0].metadata["state"].value
             _say(context, f"{name} {month}: {said}" if month else f"{name}: {said}")
     lake.built.clear()
 

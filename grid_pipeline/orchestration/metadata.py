@@ -62,25 +62,17 @@ def summary(step: Step, found: Outcome, *, was_built: bool = False) -> str:
 
 def checks(step: Step, found: Outcome) -> list[dict[str, Any]]:
     """Arguments for each check's result. One that fails says where, and what is wrong."""
-    results = []
-    for check in step.checks:
-        failing = [stored for stored in found.stored if not check.passes(stored.stamp.notes)]
-        faults = [
-            str(fault)
-            for stored in failing
-            for fault in (stored.stamp.notes[check.shows] if check.shows else [stored.part])
-        ]
-        words = "; ".join(filter(None, faults[:10])) or check.description
-        results.append(
-            {
-                "check_name": check.name,
-                "passed": not failing,
-                "severity": dg.AssetCheckSeverity.WARN,
-                "description": words if failing else None,
-                "metadata": {"failing": dg.MetadataValue.text(words)} if failing else {},
-            }
-        )
-    return results
+    return [
+        {
+            "check_name": check.name,
+            "passed": faults is None,
+            "severity": dg.AssetCheckSeverity.WARN,
+            "description": faults,
+            "metadata": {"failing": dg.MetadataValue.text(faults)} if faults else {},
+        }
+        for check in step.checks
+        for faults in [found.faults(check)]
+    ]
 
 
 def figures(step: Step, found: Outcome, *, was_built: bool = False) -> dict[str, Any]:

@@ -6,6 +6,8 @@ from typing import Any
 
 import dagster as dg
 from dagster._core.definitions import data_version as tags
+from dagster_shared.record import replace
+from sqlalchemy.exc import IntegrityError
 
 from grid_pipeline.lake.layout import Lake
 from grid_pipeline.lake.status import Outcome, months_of, outcome
@@ -40,25 +42,34 @@ def _provenance(instance: dg.DagsterInstance, step: Step) -> dict[str, str]:
     return found
 
 
-def materialisation(
+def events(
     instance: dg.DagsterInstance,
     step: Step,
     month: str | None,
     found: Outcome,
     *,
     was_built: bool = False,
-) -> dg.AssetMaterialization:
-    """What a run of the step would report. Its checks are reported at once."""
+) -> list[Any]:
+    """What a run of the step would report: its materialisation, and then its checks."""
     add_partitions(instance, [month] if month else [])
-    for check in metadata.checks(step, found):
-        key = dg.AssetKey(step.name)
-        instance.report_runless_asset_event(dg.AssetCheckEvaluation(key, partition=month, **check))
-    return dg.AssetMaterialization(
-        step.name,
-        partition=month,
-        metadata=metadata.figures(step, found, was_built=was_built),
-        tags=_provenance(instance, step) | {tags.DATA_VERSION_TAG: metadata.data_version(found)},
-    )
+    key = dg.AssetKey(step.name)
+    return [
+        dg.AssetMaterialization(
+            key,
+            partition=month,
+            metadata=metadata.figures(step, found, was_built=was_built),
+            tags=_provenance(instance, step)
+            | {tags.DATA_VERSION_TAG: metadata.data_version(found)},
+        ),
+        *(dg.AssetCheckEvaluation(key, partition=month, **c) for c in metadata.checks(step, found)),
+    ]
+
+
+def _report(instance: dg.DagsterInstance, event: Any) -> None:
+    try:
+        instance.report_runless_asset_event(event)
+    except IntegrityError:  # outside a run, Dagster takes only one result of a check for a month
+        instance.report_runless_asset_event(replace(event, partition=None))
 
 
 def _outcomes(lake: Lake, step: Step) -> Outcomes:
@@ -143,7 +154,8 @@ def mirror(instance: dg.DagsterInstance, lake: Lake, seconds: float = 40) -> boo
             shown, checked = {}, {k: record for k, record in checked.items() if k != key}
         for month, found in held.items():
             if not found.verdict.is_due and shown.get(month) != metadata.data_version(found):
-                instance.report_runless_asset_event(materialisation(instance, step, month, found))
+                for event in events(instance, step, month, found):
+                    _report(instance, event)
             if time.monotonic() > deadline:
                 return False
         result, last = _up_to_date(step, outcomes), checked.get(key)

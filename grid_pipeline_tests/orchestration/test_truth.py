@@ -1,5 +1,7 @@
 """What Dagster's UI shows agrees with the lake."""
 
+import re
+
 import dagster as dg
 import pytest
 from dagster._core.definitions.data_version import CachingStaleStatusResolver
@@ -79,7 +81,13 @@ def test_a_changed_setting_shows_what_is_stale_and_why(lake, january, instance):
     mirror(instance, Lake(lake.root))
     events, clean = (check(instance, name, "up_to_date") for name in ("neso_events", "neso_clean"))
     assert (events.passed, clean.passed) == (False, True)
-    assert "2023-01 is stale: excursions.join_within_s changed from 30 to 5" in events.description
+    assert re.match(r"2023-01 is stale.*join_within_s changed from 30 to 5", events.description)
+    make(lake, "neso_events")
+    add(lake, "neso", write_series(lake.root / "more.csv", "2023-01-11", wander(60)))
+    make(lake, "neso_events")
+    mirror(instance, Lake(lake.root))
+    assert check(instance, "neso_events", "up_to_date").passed
+    assert not check(instance, "neso_clean", "coverage").passed  # most of a day lies between them
     last = instance.event_log_storage.get_maximum_record_id()
     mirror(instance, Lake(lake.root))
     assert instance.event_log_storage.get_maximum_record_id() == last
