@@ -70,6 +70,7 @@ def test_a_slower_series_has_excursions_and_a_report_and_says_what_it_lacks(lake
     assert (
         f"A sample every {step_s} s" in (lake.reports / "monthly_report/2026-01.html").read_text()
     )
+    assert "each second" in outcomes["neso_trips"][0].stored.stamp.notes["not_searched"][0]
     for model in ("warning_model", "tctss_encoder"):
         assert "a slower series does not count" in outcomes[model][0].verdict.reason
 

@@ -31,9 +31,11 @@ NESO_TRIPS = Table(
 )
 EACH_SECOND = Check(
     "sampled_each_second",
-    "Trips need a sample each second, and none is looked for where the series is slower.",
-    lambda notes: notes["slow_seconds"] <= notes["searched_seconds"] / 100,
+    "The series has a sample each second, which trips need.",
+    lambda notes: not notes["not_searched"],
+    shows="not_searched",
 )
+TOO_SLOW = "trips need a sample each second, so none is looked for where the series is slower"
 
 
 @step(NESO_TRIPS, "ingest", "neso", is_daily=True, checks=[EACH_SECOND], preview="size_hz")
@@ -47,9 +49,7 @@ def neso_trips(
     """One row for each sudden and lasting rise or fall. Slow drifts and spikes are left out."""
     series = read_part(neso_clean)
     frequency_hz = each_second_only(neso_clean, series)
-    own = slice(*series.indices(np.array(neso_clean.part.bounds)).clip(0))
-    valued, searched = (np.isfinite(hz[own]).sum() for hz in (series.frequency_hz, frequency_hz))
-    notes |= {"searched_seconds": searched, "slow_seconds": valued - searched}
+    notes["not_searched"] = [TOO_SLOW] if neso_clean.stamp.notes["sample_step_s"] > 1 else []
     onsets, stops, _ = find_trips(frequency_hz, settings=settings)
     spans = list(zip(onsets, stops, strict=True))
     size_hz = np.array([event_size(frequency_hz, *span, rate_hz=1) for span in spans])
