@@ -77,7 +77,7 @@ class Chart:
 
     def callout(self, x: Sequence[float], y: float, text: str) -> None:
         """A heavy level from one place to another, or a point, with a text beside it."""
-        self._add("strong", x, (y, y), "ink")
+        self._add("strong" if x[1] > x[0] else "dots", x, (y, y), "ink")
         self._texts.append((float(np.mean(x)), y, text))
 
     def _add(self, kind: Any, x: Any, y: Any, colour: str, name: str | None = None) -> None:
@@ -125,7 +125,7 @@ class Chart:
         return [(100 * self._across(x), text) for x, text in labels.items()]
 
     def y_ticks(self) -> list[tuple[float, str]]:
-        labels = _number_ticks(*self._spans[1], min(MOST_TICKS + 1, self.height // 26))
+        labels = _number_ticks(*self._spans[1], min(10, self.height // 26))
         return [(100 * self._down(y), text) for y, text in labels.items()]
 
 

@@ -8,7 +8,15 @@ import pandas as pd
 
 from grid_pipeline.arrays import Floats
 from grid_pipeline.reports.charts import PALETTE, Chart
-from grid_pipeline.reports.words import class_name, duration, hertz, millihertz, number, slope
+from grid_pipeline.reports.words import (
+    class_name,
+    duration,
+    hertz,
+    millihertz,
+    number,
+    percent,
+    slope,
+)
 from grid_pipeline.settings.grid import BandSettings, GridSettings
 from grid_pipeline.signals.trips import is_scheduled
 
@@ -56,10 +64,15 @@ def is_at_market_boundary(row: Any, grid: GridSettings) -> bool:
     return bool(is_near and row.is_own_grid and row.shape == "step")
 
 
-def megawatts(row: Any) -> str:
-    if pd.notna(row.mw):
-        return f"{number(row.mw, 0)} MW"
-    return "–" if pd.isna(row.estimated_mw) else f"≈ {number(row.estimated_mw, 0)} MW"
+def megawatts(row: Any, *, is_signed: bool = True) -> str:
+    """A person's figure or else the estimate: positive where generation was lost."""
+    mw, about = (row.estimated_mw, "≈ ") if pd.isna(row.mw) else (row.mw, "")
+    return "–" if pd.isna(mw) else f"{about}{number(mw if is_signed else abs(mw), 0)} MW"
+
+
+def what_was_lost(row: Any) -> str:
+    mw = row.estimated_mw if pd.isna(row.mw) else row.mw
+    return "Load lost" if pd.notna(mw) and mw < 0 else "Generation lost"
 
 
 def facts(row: Any) -> dict[str, str]:
@@ -67,15 +80,17 @@ def facts(row: Any) -> dict[str, str]:
     found = {
         "Change": millihertz(size_hz(row)),
         "Extreme": hertz(row.extreme_hz),
-        "Steepest second": slope(row.rocof_1s_hz_per_s),
-        "Generation lost": megawatts(row),
+        "Steepest 1 s": slope(row.rocof_1s_hz_per_s),
+        what_was_lost(row): megawatts(row, is_signed=False),
     }
     if row.seconds_outside:
-        found["Outside the band"] = duration(row.seconds_outside)
+        found["Out of band"] = duration(row.seconds_outside)
     if pd.notna(row.oscillation_hz):
         found["Swings at"] = hertz(row.oscillation_hz, 2)
+    if pd.notna(row.amplitude_hz):
+        found["Amplitude"] = f"{number(1000 * row.amplitude_hz, 1)} mHz"
     if pd.notna(row.damping_ratio):
-        found["Damping"] = f"{number(100 * row.damping_ratio, 1)}%"
+        found["Damping"] = percent(row.damping_ratio, 1)
     return {name: value for name, value in found.items() if value != "–"}
 
 

@@ -82,6 +82,11 @@ class EventPage:
         found = {window: getattr(self.figures, name) for window, name in ROCOFS.items()}
         return {window: value for window, value in found.items() if pd.notna(value)}
 
+    def loss(self) -> dict[str, str]:
+        """What was lost and how much, if that is known."""
+        size = one.megawatts(self.row, is_signed=False) if self.row else "–"
+        return {} if size == "–" else {one.what_was_lost(self.row): size}
+
     def source_rows(self) -> list[dict[str, str]]:
         """A column that no source has a value for is left out."""
         rows = [self._source_row(site, figures) for site, figures in self.sources.items()]

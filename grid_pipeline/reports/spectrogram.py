@@ -35,9 +35,10 @@ def spectrogram_chart(trace: Trace, rate_hz: int, span_s: tuple[float, float]) -
     seconds, frequency_hz = trace
     found = shades(frequency_hz, rate_hz)
     middles_s = seconds[WINDOW // 2 + STEP * np.arange(len(found))]
-    found = found[(middles_s >= span_s[0]) & (middles_s <= span_s[1])]
-    if not found.any():
+    shown = np.flatnonzero((middles_s >= span_s[0]) & (middles_s <= span_s[1]) & found.any(axis=1))
+    if len(shown) < 2:
         return None
+    found, span_s = found[shown[0] : shown[-1] + 1], (middles_s[shown[0]], middles_s[shown[-1]])
     png = io.BytesIO()
     Image.fromarray(PALETTE[found.T[::-1]]).save(png, "png")
     chart = Chart(

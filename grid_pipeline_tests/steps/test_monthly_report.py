@@ -56,7 +56,7 @@ def test_a_continental_page_has_its_own_limits_clock_and_cliffs(lake, real_data)
     text = words(report(lake, "2022-09"))
     assert all(each in text for each in ("49.95–50.05 Hz", "Continental Europe", "CEST"))
     assert not any(each in text for each in ("NESO", "National Energy", "statutory", "Britain"))
-    assert "Sudden fall at a market boundary" in listed(text, "19:59:5")
+    assert "Sudden fall †" in listed(text, "19:59:5")
 
 
 def test_the_year_to_date_adds_only_this_years_months_up_to_this_one(lake, tmp_path):

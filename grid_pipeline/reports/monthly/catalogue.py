@@ -20,7 +20,7 @@ SHAPE_NOUNS = {
     "drift": "gradual excursion",
     "spike": "spike",
     "oscillation": "oscillation",
-    "unclear": "unclear one",
+    "unclear": "unclear event",
 }
 
 
@@ -142,6 +142,6 @@ class Catalogue:
 
 
 def _weight(row: Any) -> float:
-    """Its change or, if it left the band and that is more, its distance from nominal."""
+    """The largest of its change, its swing and, if it left the band, its distance from nominal."""
     distance_hz = abs(row.extreme_hz - row.nominal_hz) if row.seconds_outside else 0
-    return float(np.nan_to_num(np.fmax(abs(one.size_hz(row)), distance_hz)))
+    return float(np.nanmax([0, abs(one.size_hz(row)), distance_hz, row.amplitude_hz]))

@@ -67,10 +67,10 @@ class Quality:
         """What the index says of the month."""
         return self._summary(self.months.loc[[self.month]])
 
-    def spread_rows(self) -> list[dict[str, str]]:
+    def spread(self) -> dict[str, str]:
         now = self.now
         cells = {"Mean": hertz(now["mean_hz"], 4), "SD": f"{number(1000 * now['sd_hz'], 1)} mHz"}
-        return [cells | {f"{p}%": hertz(now[f"p{p}_hz"]) for p in (1, 5, 10, 90, 95, 99)}]
+        return cells | {f"Percentile {p}": hertz(now[f"p{p}_hz"]) for p in (1, 5, 10, 90, 95, 99)}
 
     def limit_rows(self) -> list[dict[str, str]]:
         def row(name: str, column: str, is_time: bool) -> dict[str, str]:
