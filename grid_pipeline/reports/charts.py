@@ -110,6 +110,8 @@ class Chart:
         for mark in self._marks:
             x, y = self._across(mark.x), self._down(mark.y)
             if mark.kind in ("line", "faint") and len(x):
+                first, last = np.searchsorted(x, [0, 1])
+                x, y = (values[max(0, first - 1) : last + 1] for values in (x, y))
                 x, y = thin(x, y, math.ceil(self.buckets * (x[-1] - x[0])) or 1)
             if path := _path(mark.kind, np.rint(SIDE * x), np.rint(SIDE * y)):
                 yield mark.kind, mark.colour, path

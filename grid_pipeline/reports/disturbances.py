@@ -76,13 +76,15 @@ def what_was_lost(row: Any) -> str:
 
 
 def facts(row: Any) -> dict[str, str]:
-    """The figures that are known, for a card."""
+    """The figures for a card, which leaves out those that are not known."""
     found = {
         "Change": millihertz(size_hz(row)),
         "Extreme": hertz(row.extreme_hz),
         "Steepest 1 s": slope(row.rocof_1s_hz_per_s),
         what_was_lost(row): megawatts(row, is_signed=False),
     }
+    if row.shape == "spike" and row.site_count:
+        del found["Steepest 1 s"]  # it is measured with spikes left out
     if row.seconds_outside:
         found["Out of band"] = duration(row.seconds_outside)
     if pd.notna(row.oscillation_hz):
@@ -91,14 +93,14 @@ def facts(row: Any) -> dict[str, str]:
         found["Amplitude"] = f"{number(1000 * row.amplitude_hz, 1)} mHz"
     if pd.notna(row.damping_ratio):
         found["Damping"] = percent(row.damping_ratio, 1)
-    return {name: value for name, value in found.items() if value != "–"}
+    return found
 
 
 def site_class(view: Any) -> str:
     """What a site's own event is called, and by whom."""
     if pd.isna(view.label):
         return "–"
-    by = "by a person" if view.labelled_by == "person" else f"{view.confidence:.0%} sure"
+    by = "by a person" if view.labelled_by == "person" else f"{min(view.confidence, 0.99):.0%} sure"
     return f"{class_name(view.label)}, {by}"
 
 
@@ -135,11 +137,11 @@ def overlay(
     return chart
 
 
-def from_level(trace: Trace, since_s: float = -np.inf) -> tuple[float, Trace]:
-    """The level before second 0, and the trace in millihertz from it, to compare any two events."""
+def from_level(trace: Trace, span_s: tuple[float, float] = (-np.inf, 0)) -> tuple[float, Trace]:
+    """The level in a span, and the trace in millihertz from it, to compare any two events."""
     seconds, frequency_hz = trace
     known = pd.Series(frequency_hz)
-    level_hz = known[(seconds >= since_s) & (seconds < 0)].median()
+    level_hz = known[(seconds >= span_s[0]) & (seconds < span_s[1])].median()
     if pd.isna(level_hz):
         level_hz = known.median()
     return level_hz, (seconds, 1000 * (frequency_hz - level_hz))

@@ -13,7 +13,7 @@ from grid_pipeline.reports.words import duration, hertz, millihertz, number
 from grid_pipeline.settings.grid import BandSettings
 from grid_pipeline.signals.disturbance_measures import BEFORE_S, SETTLED_S
 
-FIRST_SECONDS = (-1, 4)
+FIRST_SECONDS, CYCLES = (-1.0, 4.0), 6
 ROCOFS = {"0.5 s": "rocof_500ms_hz_per_s", "1 s": "rocof_1s_hz_per_s", "2 s": "rocof_2s_hz_per_s"}
 
 
@@ -32,6 +32,11 @@ class EventPage:
     """Each site's figures and class, and the slow series' under None."""
     band: BandSettings | None
     """None for another grid's sites."""
+
+    @property
+    def is_lasting(self) -> bool:
+        """A sustained or growing oscillation, which has no A, B or C."""
+        return bool(self.row and pd.notna(self.row.amplitude_hz) and pd.isna(self.row.extreme_hz))
 
     @property
     def extreme_s(self) -> float:
@@ -54,16 +59,21 @@ class EventPage:
                 chart.callout(seconds, level_hz, text)
         return chart
 
-    def first_seconds(self) -> Chart | None:
-        """The sites' traces close up, where the order of their moves shows."""
+    def close_up(self) -> Chart | None:
+        """The sites' first seconds, where the order of their moves shows, or a few cycles."""
+        span_s = FIRST_SECONDS
+        level_s = span_s[0], 0.0
+        if self.is_lasting:
+            middle_s = round(self.span_s[1] / 2.5)
+            span_s = level_s = middle_s, middle_s + CYCLES / self.row.oscillation_hz
         sites: one.Traces = {
-            site: one.from_level(trace, since_s=FIRST_SECONDS[0])[1]
+            site: one.from_level(trace, level_s)[1]
             for site, trace in self.traces.items()
             if site is not None
         }
         if not (sites and self.row):
             return None
-        chart = one.overlay(sites, FIRST_SECONDS, None, height=220, x_title=self._x_title)
+        chart = one.overlay(sites, span_s, None, height=220, x_title=self._x_title)
         chart.y_title, chart.legend = "Change, mHz", self._legend(sites)
         return chart
 

@@ -36,7 +36,10 @@ def precedents(lake: Lake, onset: Time, row: Any, site: str | None) -> tuple[str
             for event, trace in zip(found.matches, traces, strict=True)
         ]
     matches = _by_measures(lake, onset, row, site) if row else []
-    return "Those of the same shape that are nearest in size and rate of change.", matches
+    return (
+        "Those of the same shape that are nearest in size, and in rate of change or of swing.",
+        matches,
+    )
 
 
 def _by_measures(lake: Lake, onset: Time, row: Any, site: str | None) -> list[Match]:
@@ -44,13 +47,11 @@ def _by_measures(lake: Lake, onset: Time, row: Any, site: str | None) -> list[Ma
         lake, "disturbances", np.datetime64(landed_months(lake)[0], "us"), onset
     ).to_pandas()
     rows = rows[(rows["shape"] == row.shape) & (rows.nominal_hz == row.nominal_hz)]
-    ratios = pd.concat(
-        [one.size_hz(rows) / one.size_hz(row), rows.rocof_2s_hz_per_s / row.rocof_2s_hz_per_s],
-        axis=1,
-    )
+    measures = ["size_hz", "oscillation_hz" if row.shape == "oscillation" else "rocof_2s_hz_per_s"]
+    ratios = rows[measures] / [getattr(row, name) for name in measures]
     if row.shape in ("step", "drift"):
-        ratios = ratios[ratios[0] > 0]
-    distances = np.log(ratios.abs().clip(lower=1e-6)).abs().mean(axis=1)
+        ratios = ratios[ratios.size_hz > 0]
+    distances = np.log(ratios.abs().clip(lower=1e-6)).abs().mean(axis=1).dropna()
     span_s = one.shown_span(row)
 
     def trace(name: str | None, time: Time) -> one.Trace:
@@ -63,7 +64,7 @@ def _by_measures(lake: Lake, onset: Time, row: Any, site: str | None) -> list[Ma
         matches.append(
             Match(
                 other.start_time,
-                f"{words} of {millihertz(one.size_hz(other))}",
+                f"{words}, up to {millihertz(other.size_hz)}",
                 trace(name, other.start_time.to_datetime64()),
                 trace(site, onset),
             )
