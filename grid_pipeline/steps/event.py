@@ -241,9 +241,9 @@ def _disturbance_at(lake: Lake, time: Time, site: str | None, grids: list[float]
 def _nothing_recorded(time: Time, site: str | None, recorded: list[str | None]) -> str:
     when = f"{np.datetime_as_string(time, 's')} UTC"
     if sites := [name for name in recorded if name]:
-        return f"The site {site!r} has no samples at {when}. These have: {', '.join(sites)}."
+        return f"The site {site!r} has no usable samples at {when}. These have: {', '.join(sites)}."
     what = f"samples of the site {site!r}" if site else "samples"
-    return f"The lake has no {what} at {when}. `grid-pipeline status` lists its months."
+    return f"The lake has no usable {what} at {when}. See `grid-pipeline status`."
 
 
 def _utc(time: Time) -> pd.Timestamp:

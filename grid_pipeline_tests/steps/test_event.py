@@ -98,8 +98,8 @@ def test_with_no_model_the_likenesses_are_earlier_falls_nearest_in_size(lake, tm
     ("time", "site", "cause"),
     [
         ("yesterday", None, "is not a time"),
-        ("2021-01-01", None, "no samples at 2021-01-01"),
-        ("2024-01-10T09:00", None, "no samples at"),
+        ("2021-01-01", None, "no usable samples at 2021-01-01"),
+        ("2024-01-10T09:00", None, "no usable samples at"),
         ("2024-01-10T00:01", "Derry", "These have: Cork"),
     ],
 )
