@@ -92,7 +92,7 @@ def monthly_report(
         excursions=excursions,
         furthest=max(excursions, key=lambda e: abs(e.extreme_hz - band.nominal_hz), default=None),
         join_within_s=episodes.join_within_s,
-        sample_step_s=neso_clean.stamp.notes["sample_step_s"] if neso_clean else None,
+        slow=neso_clean.stamp.notes if neso_clean else {},
         sites=site_rows(sources, events, classes),
         site_events=sum(events.values()),
         label_source=label_source(classes),

@@ -1,14 +1,17 @@
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.stats import ks_2samp
 
+from grid_pipeline.reports.classifiers import stretches
 from grid_pipeline.reports.words import duration
+from grid_pipeline.settings.grid import BandSettings
 from grid_pipeline.signals.drift import distance, level_counts
 from grid_pipeline.sources.simulator.sites import simulate_sites
 from grid_pipeline_tests.pages import words
-from grid_pipeline_tests.support import add, make, wander, write_series, written
+from grid_pipeline_tests.support import add, make, read, wander, write_series, written
 
 
 def report(lake, month):
@@ -80,6 +83,12 @@ def test_a_persons_label_note_and_megawatts_are_shown_as_theirs(lake, real_data,
     assert all(each in row for each in ("by a person", "<i>Lightning", "1,878"))
 
 
+def test_a_blackout_sampled_every_two_seconds_says_both(lake, real_data):
+    add(lake, "neso", real_data / "pmu/iberia_blackout_2s.csv", timezone="UTC")
+    text = words(report(lake, "2025-04"))
+    assert "A sample every 2 s" in text and "No supply for 26 min" in text
+
+
 def test_a_calm_month_is_set_against_the_earlier_one(lake, tmp_path):
     earlier = wander(1000)
     earlier[300:400] -= 0.3
@@ -136,8 +145,31 @@ def test_the_demos_index_links_every_page_and_each_says_it_is_simulated(demo_lak
     }
     assert links == pages - {"index.html"}
     text = words((demo_lake.reports / "monthly_report/2024-02.html").read_text("utf-8"))
-    for expected in ("Simulated data", "Rise or fall", "Oscillations"):
+    for expected in ("Simulated data", "by a person", "Oscillations"):
         assert expected in text
+
+
+def test_a_month_unlike_the_training_month_is_called_so(lake, tmp_path):
+    lake.change_setting("encoder", "epochs", 1)
+    lake.change_setting("training", "months", ["2024-01"])
+    trained, later = wander(3000), wander(90_000, 1) + 0.08
+    for month, values in ("2024-01", trained), ("2024-02", later):
+        add(lake, "neso", write_series(tmp_path / f"{month}.csv", f"{month}-10", values.round(3)))
+    make(lake, "drift_report")
+    expected = [0, ks_2samp(trained, later).statistic]
+    assert read(lake, "neso_drift").level_distance.tolist() == pytest.approx(expected, abs=0.04)
+    text = words((lake.reports / "drift_report.html").read_text("utf-8"))
+    assert "February 2024 Differs markedly" in text and "January 2024 Trained on" in text
+
+
+def test_training_data_years_apart_gets_an_axis_for_each_stretch():
+    days = pd.DataFrame(
+        {"day": pd.to_datetime(["2026-06-22", "2019-08-09", "2026-06-28"], utc=True)}
+    )
+    days = days.assign(outline_s=[np.array([0, 600])] * 3, outline_hz=[np.array([50, 49.9])] * 3)
+    charts = stretches(days, BandSettings())
+    assert list(charts) == ["9 August 2019", "22 June 2026 to 28 June 2026"]
+    assert [text for _, text in charts["9 August 2019"].x_ticks()][-1] == "00:10"
 
 
 def test_drift_is_the_kolmogorov_smirnov_distance():

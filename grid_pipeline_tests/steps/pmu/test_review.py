@@ -109,6 +109,10 @@ def test_keyed_labels_reach_the_lake_whatever_the_sites_are_called(page, lake, t
     assert labels_in(lake) == given
     assert {site for site, _ in given} == {*SITES[:2], "'+1 Ærø {{ 7 * 7 }}"}
     assert set(read(lake, "pmu_event_classes").labelled_by) == {"person"}
+    make(lake, "monthly_report")
+    months = [page.read_text("utf-8") for page in (lake.reports / "monthly_report").iterdir()]
+    lists = [month.split('id="all"')[1] for month in months]
+    assert sum(text.count(", by a person)") for text in lists) == len(given)
     assert "nothing to review" in rebuilt.path.read_text("utf-8")
 
 
@@ -140,7 +144,7 @@ def test_a_double_click_or_space_after_a_click_labels_one_event(page):
     assert marks(page) == ["impulse", "transient", "skipped", "", "", ""]
 
 
-def test_a_label_undone_after_a_download_is_withdrawn_by_the_next(page, tmp_path):
+def test_a_label_undone_after_a_download_is_withdrawn_by_the_next(page, lake, tmp_path):
     press(page, "2 3")
     first = download(page, tmp_path)
     press(page, "u")
@@ -148,7 +152,11 @@ def test_a_label_undone_after_a_download_is_withdrawn_by_the_next(page, tmp_path
     second = download(page, tmp_path)
     assert first.name < second.name
     assert pd.read_csv(second).label.tolist() == ["impulse", "none"]
-    assert pd.read_csv(second).time.tolist() == pd.read_csv(first).time.tolist()
+    add(lake, "labels", first, second)
+    make(lake, "pmu_event_classes")
+    assert read(lake, "pmu_event_classes").query("labelled_by == 'person'").label.tolist() == [
+        "impulse"
+    ]
 
 
 def test_the_pages_command_names_the_lake_that_holds_it(page, lake, tmp_path):
