@@ -125,7 +125,7 @@ class Event:
     def _figures(self) -> Any:
         if self.row:
             return self.row
-        sites = [site for site in self.traces if site is not None] or [None]
+        sites = [site for site in self.traces if site is not None] or list(self.traces)
         return self._measured(sites[0], median_trace(np.stack([self.traces[s][1] for s in sites])))
 
     def _source_figures(self) -> dict[str | None, Any]:
@@ -222,7 +222,7 @@ class Event:
         return page, csv
 
 
-def _disturbance_at(lake: Lake, time: Time, site: str | None, grids: list[float]) -> Any:
+def _disturbance_at(lake: Lake, time: Time, site: str | None, grids: list) -> Any:
     """Of those under way or near, one that the site saw, and then the nearest in onset."""
     rows = rows_between(lake, "disturbances", *around(time, (-LONGEST_S, NEAR_S))).to_pandas()
     near = [
