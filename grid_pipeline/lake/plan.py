@@ -75,29 +75,32 @@ def _judged(lake: Lake, step: Step, part: Part) -> Verdict:
 
 
 def at_rest(lake: Lake, step: Step, month: str | None) -> str | None:
-    """A digest of the step's files for a month, if nothing is due there and nothing is left over."""
+    """A digest of the step's files for a month, if nothing is due or left over there."""
     final, due = _known(lake)
     if (step, month) in due.months or (step, month) in final.months:
         return final.months.get((step, month))
     own = parts(lake, step, month) if bool(month) == step.is_monthly else []
-    looks, key = seals.looks(lake, step, month) if own else "", None
+    looks, key = seals.looks(lake, step, month) if own else "nothing", None
     if own and step.output != "model" and (key := seals.key(lake, step, month, at_rest)):
         key += looks
     if key and (absences := seals.recall(lake, step, month, key)) is not None:
         for part in own:
             reason = absences.get(str(part))
             final.verdicts[step, part] = Verdict("absent", reason) if reason else CURRENT
-    elif any(_judged(lake, step, p).is_due for p in own or [Part(month)]) or orphans(
-        lake, step, month
-    ):
+    elif _has_work(lake, step, month, own):
         due.months[step, month] = None
         return None
     elif key:
         found = {str(part): _judged(lake, step, part) for part in own}
         absences = {name: each.reason for name, each in found.items() if each.state == "absent"}
         seals.keep(lake, step, month, key, absences)
-    final.months[step, month] = looks = looks or "nothing"
+    final.months[step, month] = looks
     return looks
+
+
+def _has_work(lake: Lake, step: Step, month: str | None, own: list[Part]) -> bool:
+    is_due = any(_judged(lake, step, part).is_due for part in own or [Part(month)])
+    return is_due or bool(orphans(lake, step, month))
 
 
 @dataclass
@@ -109,6 +112,8 @@ class Task:
     part: Part
     is_retraining: bool = False
     fed: dict[str, Any] = field(default_factory=dict)
+    """The arguments that its feeds gave."""
+    _inputs: dict[str, list[Stored]] = field(default_factory=dict)
 
     @cached_property
     def path(self) -> Path:
@@ -175,7 +180,7 @@ class Task:
         month = self.part.month if source.is_monthly else None
         return Part(month, day=self.part.day if source.is_daily else None)
 
-    def found(self, needed: Input) -> list[Stored]:
+    def _find(self, needed: Input) -> list[Stored]:
         """What there is to read. Another month's failure is left out, so that it fails alone."""
         lake, source = self.lake, needed.source
         usable = ("current", "stale") if needed.is_awaited else ("current",)
@@ -196,9 +201,9 @@ class Task:
         return {f"{name} {stored.part}".strip(): stored.version for name, stored in found}
 
     def inputs(self, needed: Input) -> list[Stored]:
-        if needed.name not in self.fed:
-            self.fed[needed.name] = self.found(needed)
-        return self.fed[needed.name]
+        if needed.name not in self._inputs:
+            self._inputs[needed.name] = self._find(needed)
+        return self._inputs[needed.name]
 
     @cached_property
     def recipe(self) -> Recipe:
@@ -270,14 +275,12 @@ class Task:
         outcome = read_json(self.aside("outcomes"))
         if outcome and outcome["fingerprint"] == self.fingerprint:
             return Verdict(outcome["state"], outcome["reason"])
-        if stamp is None:
+        if stamp:
+            then = stamp.recipe
             return Verdict(
-                "stale", "its file is damaged" if self.path.exists() else "not built yet"
+                "stale", training.misfit(self.step, then, recipe) or changes(then, recipe)
             )
-        return Verdict(
-            "stale",
-            training.misfit(self.step, stamp.recipe, recipe) or changes(stamp.recipe, recipe),
-        )
+        return Verdict("stale", "its file is damaged" if self.path.exists() else "not built yet")
 
     @property
     def in_use(self) -> Stamp | None:

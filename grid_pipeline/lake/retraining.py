@@ -29,6 +29,8 @@ def retrain(lake: Lake, step: Step, *, is_forced: bool = False) -> str:
         raise Absent(found.reason)
     if not had_one:
         return "trained: there was no model yet."
+    if not step.judge and (step.name, None) in lake.built:
+        return "replaced: the model that it follows, or its data, had changed."
     update_inputs([Task(lake, step, Part(), is_retraining=True)])
     with lake.lock(step.folder(lake)) as lock:
         task = Task(lake, step, Part(), is_retraining=True)

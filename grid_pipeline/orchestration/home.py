@@ -15,14 +15,14 @@ from grid_pipeline.lake.layout import Lake
 
 
 def enter(lake: Lake) -> Path:
-    """Point this process and its children at the lake. A dagster.yaml already there is kept."""
+    """Point Dagster, here and in child processes, at the lake. Its dagster.yaml is kept."""
     home = lake.root / "dagster"
     if not (home / "dagster.yaml").exists():
         with lake.writing(home / "dagster.yaml") as file:
             file.write(Path(__file__).with_name("dagster.yaml").read_bytes())
     if glob.escape(str(home)) != str(home):  # Dagster looks for its dagster.yaml by a pattern
         home = _plain_link(home)
-    os.environ |= {"GRID_LAKE": str(lake.root), "DAGSTER_HOME": str(home)}
+    os.environ["DAGSTER_HOME"] = str(home)
     return home
 
 
@@ -36,6 +36,7 @@ def _plain_link(home: Path) -> Path:
 
 def serve_ui(root: Path, port: int) -> NoReturn:
     """Become `dagster dev`: the web server and the daemon, on loopback."""
+    os.environ["GRID_LAKE"] = str(root.absolute())
     os.chdir(enter(Lake(root)))
     arguments = ["dev", "-m", "grid_pipeline.definitions", "-h", "127.0.0.1", "-p", str(port)]
     # A script's background jobs ignore interrupts, and Dagster would then not stop when told to.

@@ -16,7 +16,7 @@ from grid_pipeline.orchestration import metadata
 from grid_pipeline.orchestration.resource import MONTHS, LakeResource, add_partitions
 from grid_pipeline.steps.graph import default_steps, graph, landed_months
 
-UP_TO_DATE = "up_to_date"
+UP_TO_DATE, FAILED = "up_to_date", "FAILED"
 Outcomes = dict[str | None, Outcome]
 
 
@@ -114,57 +114,62 @@ def up_to_date(context: dg.AssetCheckExecutionContext, lake: LakeResource) -> It
 
 
 def _shown(instance: dg.DagsterInstance, step: Step, months: list[str]) -> dict[str | None, str]:
-    """The data version that the UI shows for each month. It is empty where that is amiss."""
+    """What the UI shows of each month: a data version, FAILED, or nothing that can be trusted."""
     key, storage = dg.AssetKey(step.name), instance.event_log_storage
-    if not step.is_monthly:
-        record, planned = (
-            _latest(instance, step.name),
-            storage.get_latest_planned_materialization_info(key),
-        )
-        run = instance.get_run_by_id(planned.run_id) if planned else None
-        is_red = (
-            planned
-            and run
-            and run.is_failure
-            and planned.storage_id > (record.storage_id if record else 0)
-        )
-        if is_red or (record and not _provenance(instance, step).items() <= _tags(record).items()):
-            return {None: ""}
-        return {None: _tags(record).get(tags.DATA_VERSION_TAG, "")} if record else {}
-    kind = dg.DagsterEventType.ASSET_MATERIALIZATION
-    told = storage.get_latest_tags_by_partition(key, kind, [tags.DATA_VERSION_TAG])
-    shown: dict[str | None, str] = dict.fromkeys(instance.get_materialized_partitions(key), "")
-    shown |= {month: each[tags.DATA_VERSION_TAG] for month, each in told.items()}
-    statuses = instance.get_status_by_partition(key, months, MONTHS) or {}
-    return shown | {month: "" for month, s in statuses.items() if s and s.value == "FAILED"}
+    if step.is_monthly:
+        kind = dg.DagsterEventType.ASSET_MATERIALIZATION
+        told = storage.get_latest_tags_by_partition(key, kind, [tags.DATA_VERSION_TAG])
+        statuses = instance.get_status_by_partition(key, months, MONTHS) or {}
+        shown: dict[str | None, str] = dict.fromkeys(instance.get_materialized_partitions(key), "")
+        shown |= {month: each[tags.DATA_VERSION_TAG] for month, each in told.items()}
+        return shown | {month: FAILED for month, s in statuses.items() if s and s.value == FAILED}
+    record = _latest(instance, step.name)
+    planned = storage.get_latest_planned_materialization_info(key)
+    if planned and (record is None or planned.storage_id > record.storage_id):
+        run = instance.get_run_by_id(planned.run_id)
+        if run and run.is_failure:
+            return {None: FAILED}
+    if record is None:
+        return {}
+    is_synced = _provenance(instance, step).items() <= _tags(record).items()
+    return {None: _tags(record).get(tags.DATA_VERSION_TAG, "") if is_synced else ""}
+
+
+def _needs_wiping(outcomes: Outcomes, shown: dict[str | None, str]) -> bool:
+    """Whether the UI shows a month that is not there, and nothing true would be lost."""
+    due = {month for month, found in outcomes.items() if found.verdict.is_due}
+    held = {month for month, found in outcomes.items() if found.stored}
+    rightly_red = {month for month in due if shown.get(month) == FAILED}
+    return bool(shown.keys() - held) and not (rightly_red or due & held)
+
+
+def _last_said(instance: dg.DagsterInstance, step: Step) -> str | None:
+    key = dg.AssetCheckKey(dg.AssetKey(step.name), UP_TO_DATE)
+    last = instance.event_log_storage.get_latest_asset_check_execution_by_key([key]).get(key)
+    event = last.event.dagster_event if last and last.event else None
+    return getattr(event.event_specific_data, "description", None) if event else None
 
 
 def mirror(instance: dg.DagsterInstance, lake: Lake, seconds: float = 40) -> bool:
     """Returns whether it finished in the time that a sensor has."""
     deadline, months = time.monotonic() + seconds, landed_months(lake)
     add_partitions(instance, months)
-    keys = [dg.AssetCheckKey(dg.AssetKey(step.name), UP_TO_DATE) for step in default_steps()]
-    checked = instance.event_log_storage.get_latest_asset_check_execution_by_key(keys)
-    for step, key in zip(default_steps(), keys, strict=True):
-        outcomes, shown = _outcomes(lake, step), _shown(instance, step, months)
-        held = {month: found for month, found in outcomes.items() if found.stored}
-        if shown.keys() - held.keys() and not any(f.verdict.is_due for f in outcomes.values()):
-            # Dagster cannot take back one month, so it is told all the others again.
-            instance.wipe_assets([key.asset_key])
-            shown, checked = {}, {k: record for k, record in checked.items() if k != key}
-        for month, found in held.items():
-            if not found.verdict.is_due and shown.get(month) != metadata.data_version(found):
+    for step in graph().values():
+        shown = _shown(instance, step, months)
+        if step.stage == "study" and not shown:
+            continue
+        outcomes = _outcomes(lake, step)
+        if _needs_wiping(outcomes, shown):  # Dagster cannot take back one month alone
+            instance.wipe_assets([dg.AssetKey(step.name)])
+            shown = {}
+        for month, found in outcomes.items():
+            is_told = shown.get(month) == metadata.data_version(found)
+            if found.stored and not (found.verdict.is_due or is_told):
                 for event in events(instance, step, month, found):
                     _report(instance, event)
             if time.monotonic() > deadline:
                 return False
-        result, last = _up_to_date(step, outcomes), checked.get(key)
-        said = (
-            last
-            and last.event
-            and last.event.dagster_event
-            and last.event.dagster_event.event_specific_data
-        )
-        if result and result["description"] != getattr(said, "description", None):
+        result = _up_to_date(step, outcomes) if step.stage != "study" else None
+        if result and result["description"] != _last_said(instance, step):
             instance.report_runless_asset_event(dg.AssetCheckEvaluation(**result))
     return True

@@ -1,13 +1,12 @@
 """`run`: the stages in order, each as the Dagster runs that it needs and no others."""
 
-import multiprocessing
 import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
+from typing import Any
 from uuid import uuid4
 
 from grid_pipeline.errors import GridError
@@ -99,7 +98,7 @@ class _Launcher:
 
     def __init__(self, lake: Lake, stack: ExitStack) -> None:
         self._lake, self._stack = lake, stack
-        self._pool: ProcessPoolExecutor | None = None
+        self._pool: Any = None
 
     def launch(self, work: Mapping[Job, list[str]]) -> list[list[str]]:
         """The messages of each job's failures."""
@@ -110,18 +109,16 @@ class _Launcher:
         workers = self._lake.settings[OperationSettings].parallel_months
         least = 2 if os.environ.get("GRID_BROKER_URL") else MONTHS_WORTH_A_POOL
         if self._pool is None and workers > 1 and len(work) >= least:
+            # Unlike multiprocessing, it does not run the user's own script again in each worker.
+            from loky import ProcessPoolExecutor
+
             threads = max(1, min(self._lake.threads, (os.cpu_count() or 1) // workers))
-            pool = ProcessPoolExecutor(
-                workers, multiprocessing.get_context("spawn"), _limit, (threads,)
-            )
+            # Ctrl-C is for the command, which then ends its workers.
+            limits = {"OMP_NUM_THREADS": str(threads)}
+            pool = ProcessPoolExecutor(workers, initializer=os.setpgrp, env=limits)
             self._pool = self._stack.enter_context(pool)
         each = self._pool.map if self._pool and len(work) > 1 else map
         jobs, months = [JOBS[stage] for stage, _ in work], [month for _, month in work]
         results = list(each(partial(launch, self._lake.root), jobs, months, work.values()))
         self._lake.forget()
         return results
-
-
-def _limit(threads: int) -> None:
-    os.environ["OMP_NUM_THREADS"] = str(threads)
-    os.setpgrp()  # Ctrl-C is for the command, which then ends its workers
