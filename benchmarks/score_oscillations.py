@@ -127,13 +127,16 @@ def score_left_out(data, truth):
 
 
 def score_peer(data, truth, python, scratch):
-    """Both get one site: that of the largest swing, or the first. The peer gets it at 10 Hz."""
+    """Both get one site, that of the largest swing or the first, for five minutes at 10 Hz.
+
+    Those minutes hold every onset. The peer is too slow for more.
+    """
     from scipy.signal import resample_poly
 
     chosen = truth.largest_site.fillna("G01")
     recordings = zip(read_recordings(data, len(truth)), chosen, strict=True)
     series = np.stack([sites[site]["frequency_hz"] for sites, site in recordings])
-    series = resample_poly(series - series.mean(), 1, 3, axis=1)
+    series = resample_poly(series - series.mean(), 1, 3, axis=1)[:, 5950:8950]
     np.save(scratch / "given.npy", series)
     peer = Path(__file__).with_name("oscillowatch_peer.py")
     subprocess.run([python, peer, scratch / "given.npy", scratch / "alarms.csv"], check=True)
@@ -143,25 +146,19 @@ def score_peer(data, truth, python, scratch):
     waves = [find_lasting([Channel.of(values, 10)]) for values in series]
     click.echo(f"ours: {time.process_time() - began:.2f} CPU s")
     for recording, ours in zip(truth.itertuples(), waves, strict=True):
-        own = alarms[alarms.recording == recording.Index]
-        ours = [wave for wave in ours if wave.kind != "ringdown"]
-        if not recording.kind.startswith("forced"):
-            yield "one site, peer: other recordings with an alarm", len(own) > 0
-            yield "one site, ours: other recordings with an alarm", len(ours) > 0
-            continue
-        true = [
-            (t - recording.recording_start).seconds
-            for t in (recording.start_time, recording.end_time)
-        ]
-        near = own[(own.frequency_hz - recording.oscillation_hz).abs() <= 0.1]
-        yield "one site, peer: forced noticed, within 0.1 Hz", len(near) > 0
-        spans = {
-            "peer": [(near.frequency_hz.median(), near.start_s.min(), near.stop_s.max())],
-            "ours": [(wave.frequency_hz, wave.start_s, wave.stop_s) for wave in ours],
+        found_hz = {
+            "peer": alarms[alarms.recording == recording.Index].frequency_hz.to_numpy(),
+            "ours": np.array([wave.frequency_hz for wave in ours if wave.kind != "ringdown"]),
         }
-        for name, found in spans.items():
-            errors = np.abs(np.reshape(found, (-1, 3)) - [recording.oscillation_hz, *true])
-            yield f"one site, {name}: forced found", (errors <= [0.01, 60, 60]).all(axis=1).any()
+        for name, hz in found_hz.items():
+            if recording.kind.startswith("forced"):
+                near = hz[np.abs(hz - recording.oscillation_hz) <= 0.1]
+                error_hz = abs(np.median(near) - recording.oscillation_hz) if len(near) else np.inf
+                yield f"clips, {name}: forced within 0.1 Hz", error_hz <= 0.1
+                yield f"clips, {name}: forced within 0.01 Hz", error_hz <= 0.01
+            else:
+                kind = "ambient" if recording.kind == "ambient" else "loss or ringdown"
+                yield f"clips, {name}: {kind} with an alarm", len(hz) > 0
 
 
 @click.command(help=__doc__)

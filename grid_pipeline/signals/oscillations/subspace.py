@@ -76,7 +76,9 @@ def identify(covariances: Floats, *, samples: float, rate_hz: int) -> list[Pole]
     checks = np.log(np.linalg.eigvals(transition[:least, :least]) + 1e-12j) * rate_hz
 
     power = np.square(np.abs(left)).sum(axis=1)
-    fresh = power * np.maximum(1 - np.abs(factors) ** 2, 0)
+    # How much of each mode's future its past foretells. The less, the more noise is in its pole.
+    foretold = np.square(np.abs(left)) @ squares[:order] / power
+    fresh = power * np.maximum(1 - np.abs(factors) ** 2, 0) / np.maximum(foretold, 1e-6)
     sampling = np.sqrt(fresh / samples / 2) * rate_hz / (np.abs(factors) + 1e-12)
     distances = np.abs(poles[:, None] - checks)
     nearest = distances.argmin(axis=1)
@@ -89,7 +91,7 @@ def identify(covariances: Floats, *, samples: float, rate_hz: int) -> list[Pole]
         & (hz <= _MODES_HZ[1])
         & (damping <= _MAX_DAMPING_RATIO)
         & (damping_sd < np.minimum(_MAX_DAMPING_SD, damping / 3))
-        & (np.square(np.abs(left)) @ squares[:order] > chance * power)
+        & (foretold > chance)
         & (distances.argmin(axis=0)[nearest] == np.arange(order))
         & (np.abs(drift) < -0.75 * poles.real)
     )
