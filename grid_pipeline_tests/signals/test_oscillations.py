@@ -78,6 +78,13 @@ def test_slow_growth_is_found_long_before_it_is_large(reached_hz, start):
     assert wave.start_s == pytest.approx(start, abs=240)
 
 
+def test_growth_that_ends_in_a_trip_is_kept_beside_the_larger_ringdown():
+    time, values = ambient(2400)
+    values += tone(0.7, 0.03, 600, 1500)(time) * np.exp((time - 1500) / 250)
+    values += tone(0.3, 0.2, 1500)(time) * np.exp(-np.abs(time - 1500) / 20)
+    assert [wave.kind for wave in lasting(values)] == ["growing", "ringdown"]
+
+
 def test_a_three_minute_recording_is_enough():
     time, values = ambient(180, 30)
     swell = np.interp(time, [40, 70, 110, 150], [0, 0.02, 0.015, 0])

@@ -17,6 +17,7 @@ _LIGHT_DAMPING = 0.01
 # A mode's ambient swings often die away from a few mHz.
 _SMALLEST_RINGDOWN_HZ = 0.006
 _CLIP_S = 480
+# For `_least_power`: a mode's damping, the margin over it, and an amplitude that always counts.
 _IN_A_RECORDING, _IN_A_CLIP = (_LIGHT_DAMPING, 20, 0.02), (0.04, 8, 0.005)
 
 
@@ -26,14 +27,15 @@ def find_lasting(channels: Sequence[Channel], known: Sequence[Wave] = ()) -> lis
     Lines within a `known` ringdown are left to it, and to the weaker modes that ring with it.
     """
     waves: list[Wave] = []
-    ambient: list[np.void] = []
+    ambient: list[np.ndarray] = []
     for track in sorted(tracks(find_lines(channels)), key=lambda t: -t["prominence"].max()):
-        top = track[track["prominence"].argmax()]
-        if _is_explained(track, [*known, *waves]) or _is_like(top, ambient):
+        if _is_explained(track, [*known, *waves]) or any(
+            _is_like(track, other) for other in ambient
+        ):
             continue
         span = find_span(form_beam(channels, track), track)
         if span is None or _is_ambient(span):
-            ambient.append(top)
+            ambient.append(track)
         elif wave := _describe(span):
             waves.append(wave)
     return sorted(_without_echoes(waves, channels), key=lambda w: (w.start_s, w.frequency_hz))
@@ -51,13 +53,14 @@ def _is_explained(track: np.ndarray, waves: list[Wave]) -> bool:
     )
 
 
-def _is_like(line: np.void, ambient: list[np.void]) -> bool:
-    """Whether a clearer and larger line close by has turned out to be a mode's ambient swing."""
-    return any(
-        abs(line["frequency_hz"] - other["frequency_hz"]) < SAME_HZ
-        and abs(line["time_s"] - other["time_s"]) < 1800
-        and line["amplitude_hz"] < other["amplitude_hz"]
-        for other in ambient
+def _is_like(track: np.ndarray, ambient: np.ndarray) -> bool:
+    """Whether it is a shorter and somewhat fainter neighbour of a mode's ambient swing."""
+    line, other = track[0], ambient[0]
+    return bool(
+        abs(line["time_s"] - other["time_s"]) < 1800
+        and abs(line["frequency_hz"] - other["frequency_hz"]) < SAME_HZ
+        and len(track) <= len(ambient)
+        and 0.5 < track["amplitude_hz"].max() / ambient["amplitude_hz"].max() < 1
     )
 
 
@@ -194,6 +197,8 @@ def _without_echoes(waves: list[Wave], channels: Sequence[Channel]) -> list[Wave
 
 def _is_rung_by(wave: Wave, stronger: Wave) -> bool:
     """Whether it is a mode that rings when the stronger starts or stops, and is quiet between."""
+    if wave.kind == "growing" or stronger.kind == "ringdown":
+        return False
     is_at_edge = min(abs(wave.peak_s - edge) for edge in (stronger.start_s, stronger.stop_s)) < 60
     return bool(is_at_edge and np.median(np.abs(wave.course)) < 0.4)
 
