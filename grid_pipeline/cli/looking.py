@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from grid_pipeline.cli.common import lake_option, lake_root, open_lake
+from grid_pipeline.cli.common import lake_option, open_lake
 
 
 @click.command()
@@ -55,13 +55,3 @@ def similar(time: str, site: str | None, count: int, later: bool) -> None:
     with lake.writing(lake.reports / "similar.png") as file:
         found.figure(lake).savefig(file, format="png", dpi=130)
     click.echo(f"Plot: {lake.reports / 'similar.png'}")
-
-
-@click.command()
-@click.option("--port", default=3000, show_default=True, type=click.IntRange(1, 65535))
-@lake_option
-def ui(port: int) -> None:
-    """Start the Dagster UI and daemon, on this machine only."""
-    from grid_pipeline.orchestration.home import serve_ui
-
-    serve_ui(lake_root(), port)

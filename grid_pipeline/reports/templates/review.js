@@ -3,11 +3,15 @@
 
 const SKIPPED = "skipped";
 const WITHDRAWN = "none";
-const STORE = `grid-pipeline review ${location.pathname}`;
+// The explorer serves this page with a way to save to the lake. One address may serve many lakes.
+const IS_SERVED = "saveLabels" in window;
+const STORE = `grid-pipeline review ${IS_SERVED ? BUILT_IN : location.pathname}`;
+const PAUSE_MS = 1500;
 const PLACES = new Map(EVENTS.map((event, place) => [event.cells, place]));
 const byId = (id) => document.getElementById(id);
 const choices = [...byId("choices").children];
-let state, place;
+let state, place, pause;
+let saving = Promise.resolve();
 
 function restore() {
   state = { answers: {}, downloaded: {}, history: [] };
@@ -50,6 +54,10 @@ function labels() {
 function lines() {
   const withdrawn = Object.keys(state.downloaded).map((cells) => [cells, WITHDRAWN]);
   return [...new Map([...withdrawn, ...labels()])];
+}
+
+function unsaved() {
+  return lines().filter(([cells, label]) => state.downloaded[cells] !== label);
 }
 
 function answer(label) {
@@ -102,17 +110,43 @@ function download() {
   show("Downloaded. To teach the classifier, run this in the folder that holds the file: ", command);
 }
 
+async function saveToLake() {
+  const sent = unsaved();
+  if (!sent.length) return;
+  try {
+    await saveLabels({ lines: sent.map(([cells, label]) => ({ ...fieldsOf(cells), label })) });
+    Object.assign(state.downloaded, Object.fromEntries(sent));
+    keep();
+    show(...byId("status").childNodes);
+  } catch (error) {
+    byId("status").textContent = `Not saved. ${error.message}`;
+  }
+}
+
+// The reverse of how `cells` are written: a quoted site, guarded against spreadsheets, and a time.
+function fieldsOf(cells) {
+  const [, site, time] = cells.match(/^"(.*)",(.*)$/);
+  return { site: site.replaceAll('""', '"').replace(/^'(?='*[=+\-@])/, ""), time };
+}
+
+// One at a time, since the later of two files wins.
+function saveInTurn() {
+  saving = saving.then(saveToLake);
+}
+
 function show(...status) {
   const event = EVENTS[place];
-  const waiting = lines().filter(([cells, label]) => state.downloaded[cells] !== label).length;
+  const waiting = unsaved().length;
   byId("site").textContent = event.site;
   byId("time").textContent = `${event.time} UTC`;
   byId("progress").textContent =
     `Event ${place + 1} of ${EVENTS.length} · ${labels().length} labelled` +
-    (waiting ? ` · ${waiting} to download` : "");
+    (waiting ? ` · ${waiting} to ${IS_SERVED ? "save" : "download"}` : "");
   byId("status").replaceChildren(...status);
   byId("undo").disabled = !state.history.length;
-  byId("save").disabled = !lines().length;
+  byId("save").disabled = !(IS_SERVED ? waiting : lines().length);
+  clearTimeout(pause);
+  if (IS_SERVED && waiting) pause = setTimeout(saveInTurn, PAUSE_MS);
   for (const choice of choices) choice.ariaPressed = choice.value === state.answers[event.cells];
   [...byId("strip").children].forEach((mark, each) => {
     mark.dataset.label = state.answers[EVENTS[each].cells] ?? "";
@@ -134,7 +168,12 @@ for (const button of [...choices, byId("skip")]) {
 byId("undo").onclick = undo;
 byId("back").onclick = () => goTo(place - 1);
 byId("next").onclick = () => goTo(place + 1);
-byId("save").onclick = download;
+byId("save").onclick = IS_SERVED ? saveInTurn : download;
+if (IS_SERVED) {
+  byId("save").lastChild.textContent = " Save now";
+  byId("keeping").textContent = "Answers are saved to the lake whenever you pause.";
+  addEventListener("pagehide", saveInTurn);
+}
 
 const KEYS = { s: "skip", u: "undo", arrowleft: "back", arrowright: "next", d: "save" };
 addEventListener("keydown", (press) => {

@@ -1,0 +1,63 @@
+"""The explorer's pages, in the reports' frame, and the bar that every served page gets."""
+
+from typing import Any
+
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+from starlette.requests import Request
+from starlette.responses import HTMLResponse
+
+from grid_pipeline.explorer.labels import waiting_files
+from grid_pipeline.explorer.sources import Source
+from grid_pipeline.lake.layout import Lake
+from grid_pipeline.lake.links import event_path, timeline_path
+from grid_pipeline.reports import words
+
+TABS = {
+    "/": "Timeline",
+    "/disturbances": "Disturbances",
+    "/oscillations": "Oscillations",
+    "/reports/review_page.html": "Review",
+    "/reports/index.html": "Reports",
+}
+_TEMPLATES = Environment(
+    loader=ChoiceLoader([PackageLoader(f"grid_pipeline.{p}") for p in ("explorer", "reports")]),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.globals |= {"words": words, "event_path": event_path, "timeline_path": timeline_path}
+
+
+def fragment(template: str, **context: Any) -> str:
+    return _TEMPLATES.get_template(template).render(**context)
+
+
+def page(
+    request: Request,
+    template: str,
+    title: str,
+    lake: Lake | None = None,
+    sources: dict[str, Source] | None = None,
+    status: int = 200,
+    **context: Any,
+) -> HTMLResponse:
+    html = fragment(
+        template,
+        request=request,
+        title=title,
+        index=None,
+        is_simulated=lake and lake.is_simulated,
+        is_neso=any(source.recording.is_neso for source in (sources or {}).values()),
+        sources=sources,
+        **context,
+    )
+    return with_bar(request, html, lake, status)
+
+
+def with_bar(request: Request, html: str, lake: Lake | None, status: int = 200) -> HTMLResponse:
+    path = request.url.path
+    if path not in TABS and path.startswith("/reports/"):
+        path = "/reports/index.html"
+    bar = fragment("bar.html", tabs=TABS, path=path, is_waiting=lake and waiting_files(lake))
+    return HTMLResponse(html.replace("<body>", f"<body>\n{bar}", 1), status)
