@@ -39,6 +39,8 @@ class Lake:
         self.cache = self.root / "cache"
         self.built: list[tuple[str, str | None]] = []
         """The steps and months that have been written since it was opened."""
+        self.is_patient = False
+        """Whether it leaves alone the files that may still be being copied, as the sensor does."""
         self._work = self.cache / "work"
         self._memory: dict[Hashable, Any] = {}
         self.is_simulated = self._identify(is_simulated)

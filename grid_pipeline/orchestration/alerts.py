@@ -1,87 +1,76 @@
-"""Posts to the user's webhook. A webhook that is down never fails a run."""
+"""Alerts about failures, which close when the same work next succeeds."""
 
-import logging
 from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Any
 
-import httpx
+from grid_pipeline.alerts.alert import Alert
+from grid_pipeline.alerts.announcing import never_failing
+from grid_pipeline.alerts.ledger import open_ledger
+from grid_pipeline.alerts.outbox import addresses, deliver, send_from
+from grid_pipeline.errors import BadSettings
+from grid_pipeline.lake.layout import Lake
+from grid_pipeline.settings.alerts import AlertSettings
 
-from grid_pipeline.errors import BadSettings, GridError
-from grid_pipeline.lake.layout import Lake, read_json
-from grid_pipeline.lake.outputs import find_stored, parts
-from grid_pipeline.settings.operations import OperationSettings
-from grid_pipeline.sources.network import BAD_ADDRESS, client, within
-from grid_pipeline.steps.neso.excursions import neso_events
-
-DEADLINE_S = 10
-
-
-def _post(lake: Lake, event: str, text: str, **details: Any) -> bool:
-    url = lake.settings[OperationSettings].webhook_url
-    if not url:
-        return False
-    if lake.is_simulated:
-        text = f"(Simulated data) {text}"
-
-    def send() -> None:
-        with client(DEADLINE_S) as http:
-            http.post(url, json={"event": event, "text": text, **details}).raise_for_status()
-
-    try:
-        within(DEADLINE_S, send)
-    except BAD_ADDRESS:
-        cause = "`webhook_url` under [operations] is not a valid address"
-    except (httpx.ProxyError, GridError) as error:
-        cause = str(error)
-    except (httpx.HTTPError, OSError) as error:
-        cause = type(error).__name__  # its text would put the webhook's secret address in the log
-    else:
-        return True
-    logging.getLogger(__name__).warning("The webhook failed: %s", cause)
-    return False
+REMIND_AFTER = timedelta(days=1)
+READING_SETTINGS = "Reading the settings"
 
 
 def post_failure(lake: Lake, what: str, message: str) -> None:
-    _post(lake, "run_failed", f"{what} failed: {message}", step=what)
+    """Tell of a failure, unless the same one was told within a day."""
+    if not addresses(lake) or "run_failed" not in lake.settings[AlertSettings].rules:
+        return
+    now, text = datetime.now(UTC), f"{what} failed: {message}"
+    alert = Alert(
+        rule="run_failed", subject=what, start=now, end=now, text=text, details={"step": what}
+    )
+    with never_failing():
+        try:
+            _record(lake, alert)
+        except OSError:  # a full disk is a failure that must be heard of
+            for address in addresses(lake):
+                send_from(lake, address, alert.message("open", is_first=True))
+            raise
+        deliver(lake)
+
+
+def _record(lake: Lake, alert: Alert) -> None:
+    with open_ledger(lake) as ledger:
+        ((_, told),) = ledger.pairs([alert])
+        if told is None:
+            ledger.queue(ledger.open(alert).message)
+        elif told.text != alert.text or alert.end - told.end > REMIND_AFTER:
+            told.text, told.end = alert.text, alert.end
+            ledger.queue(told.message("updated", is_first=True))
+
+
+def post_recovery(lake: Lake, what: str) -> None:
+    """Close the alert about this work, if it had failed."""
+    if not addresses(lake):
+        return
+    with never_failing():
+        with open_ledger(lake) as ledger:
+            ended = ledger.withdraw(lambda told: (told.rule, told.subject) == ("run_failed", what))
+            for change in ended:
+                ledger.queue(change.message)
+        if ended:
+            deliver(lake)
 
 
 def open_or_alert(root: Path | str) -> Lake:
-    """Open the lake. A mistake in its settings is posted, once, to the last good address."""
-    settings, cache = Path(root) / "settings.toml", Path(root) / "cache"
+    """Open the lake. A mistake in its settings is posted to the last good addresses."""
+    settings = Path(root) / "settings.toml"
     text = settings.read_bytes() if settings.exists() else b""
     try:
         lake = Lake(root)
     except BadSettings as error:
         with suppress(BadSettings):
             lake = Lake(root, settings="cache/last-good-settings.toml")
-            if read_json(cache / "settings-alert.json") != str(error):
-                post_failure(lake, "Reading the settings", str(error))
-                lake.write_json(cache / "settings-alert.json", str(error))
+            post_failure(lake, READING_SETTINGS, str(error))
         raise
-    last_good = cache / "last-good-settings.toml"
+    last_good = lake.cache / "last-good-settings.toml"
     if not last_good.exists() or last_good.read_bytes() != text:
         with lake.writing(last_good) as file:
             file.write(text)
-    (cache / "settings-alert.json").unlink(missing_ok=True)
+    post_recovery(lake, READING_SETTINGS)
     return lake
-
-
-def post_excursions(lake: Lake, month: str | None = None) -> None:
-    """Announce, once each, the episodes that passed a statutory limit."""
-    if not lake.settings[OperationSettings].webhook_url:
-        return
-    for part in parts(lake, neso_events, month):
-        stored = find_stored(lake, neso_events, part)
-        for row in stored.read().to_pylist() if stored else ():
-            receipt = lake.root / "alerts" / f"{row['start_time']:%Y%m%dT%H%M%S}.json"
-            if not row["seconds_outside_statutory"] or receipt.exists():
-                continue
-            text = (
-                "Frequency reached {extreme_hz} Hz at {extreme_time:%Y-%m-%d %H:%M:%S} UTC, and "
-                "was outside the statutory limits for {seconds_outside_statutory} s."
-            ).format(**row)
-            details = {"start_time": row["start_time"].isoformat(), "extreme_hz": row["extreme_hz"]}
-            with lake.lock(receipt):
-                if not receipt.exists() and _post(lake, "statutory_excursion", text, **details):
-                    lake.write_json(receipt, text)

@@ -10,6 +10,8 @@ from typing import Any
 import dagster as dg
 from dagster._core.definitions.source_asset import SYSTEM_METADATA_KEY_SOURCE_ASSET_OBSERVATION
 
+from grid_pipeline.alerts.announcing import announce
+from grid_pipeline.alerts.rules import TABLES, URGENT
 from grid_pipeline.errors import Absent, GridError
 from grid_pipeline.lake.build import build
 from grid_pipeline.lake.layout import Lake
@@ -17,7 +19,6 @@ from grid_pipeline.lake.months import MONTH
 from grid_pipeline.lake.status import outcome
 from grid_pipeline.lake.step import Step
 from grid_pipeline.orchestration import metadata
-from grid_pipeline.orchestration.alerts import post_excursions
 from grid_pipeline.orchestration.mirror import events
 from grid_pipeline.orchestration.names import DOWNLOAD, DOWNLOAD_TAG, LAUNCHER_TAG
 from grid_pipeline.orchestration.resource import (
@@ -26,10 +27,10 @@ from grid_pipeline.orchestration.resource import (
     add_partitions,
     failing_clearly,
 )
+from grid_pipeline.orchestration.turns import being_fed
 from grid_pipeline.sources.downloading import download, missing_months
 from grid_pipeline.steps.graph import graph, landed_months
 from grid_pipeline.steps.landed import landed_files
-from grid_pipeline.steps.neso.excursions import neso_events
 
 BACKFILL_TAG = "dagster/backfill"
 MONTHS_PRESENT = dg.AssetCheckSpec(
@@ -62,10 +63,13 @@ def _say(context: Context | dg.OpExecutionContext, line: str) -> None:
         print(line, file=sys.stderr, flush=True)
 
 
+def _is_by_hand(context: Context) -> bool:
+    return not {LAUNCHER_TAG, BACKFILL_TAG} & context.run.tags.keys()
+
+
 def _is_asked_for_by_name(context: Context) -> bool:
     """Whether a person chose this one asset in the UI. What cannot be built is then an error."""
-    is_by_hand = not {LAUNCHER_TAG, BACKFILL_TAG} & context.run.tags.keys()
-    return is_by_hand and len(context.run.asset_selection or ()) == 1
+    return _is_by_hand(context) and len(context.run.asset_selection or ()) == 1
 
 
 def _nothing(context: Context, reason: str) -> Any:
@@ -147,8 +151,9 @@ def _materialise(context: Context, lake: Lake, step: Step) -> Iterator[Any]:
         if context.selected_asset_keys:
             yield _nothing(context, found.verdict.reason)
         return
-    if step is neso_events:
-        post_excursions(lake, month)
+    if step.name in TABLES.values() and run.tags.get(LAUNCHER_TAG) != "command":
+        is_last = _is_by_hand(context) or ("ingest", month) in being_fed(context.instance)
+        announce(lake, [str(month)], holds_past=not is_last)
     if step is landed_files:
         add_partitions(context.instance, landed_months(lake))
         results.append(months_present(lake))
@@ -184,8 +189,17 @@ def to_asset(step: Step) -> dg.AssetsDefinition:
     if step is landed_files:
         checks.append(MONTHS_PRESENT)
 
+    # Within a run, what the most urgent alerts read is built first.
+    priority = sum(step in graph()[TABLES[rule]].lineage for rule in URGENT)
+
     # Only an asset that can be subset may leave its checks out, as one that is absent does.
-    @dg.multi_asset(name=step.name, specs=[spec], check_specs=checks, can_subset=True)
+    @dg.multi_asset(
+        name=step.name,
+        specs=[spec],
+        check_specs=checks,
+        can_subset=True,
+        op_tags={"dagster/priority": str(priority)},
+    )
     def asset(context: Context, lake: LakeResource) -> Iterator[Any]:
         yield from _materialise(context, lake.open(), step)
 

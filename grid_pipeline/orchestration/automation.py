@@ -11,17 +11,19 @@ from typing import Any
 import dagster as dg
 from filelock import Timeout
 
+from grid_pipeline.alerts.announcing import announce
 from grid_pipeline.errors import GridError
 from grid_pipeline.lake.layout import Lake, digest_of
 from grid_pipeline.lake.plan import Job
 from grid_pipeline.lake.status import next_work, outcome
 from grid_pipeline.lake.step import MONTHLY_STAGES
-from grid_pipeline.orchestration.alerts import open_or_alert, post_excursions, post_failure
+from grid_pipeline.orchestration.alerts import open_or_alert, post_failure, post_recovery
 from grid_pipeline.orchestration.assets import months_present
 from grid_pipeline.orchestration.jobs import STAGE_JOBS
 from grid_pipeline.orchestration.mirror import mirror
 from grid_pipeline.orchestration.names import DOWNLOAD, DOWNLOAD_TAG, JOBS, LAUNCHER_TAG, LOCKED_TAG
 from grid_pipeline.orchestration.resource import MONTHS, LakeResource, add_partitions, life_lock
+from grid_pipeline.orchestration.turns import being_fed, choose_work
 from grid_pipeline.sources.downloading import due_months
 from grid_pipeline.sources.landing import landed, still_arriving
 from grid_pipeline.sources.options import SOURCES
@@ -135,41 +137,50 @@ def keep_current(
 ) -> list[dg.RunRequest] | dg.SkipReason:
     """Builds whatever new files or changed settings have made stale. Measurements come first."""
     opened, instance = open_or_alert(lake.root), context.instance
+    opened.is_patient = True
     bury_dead_runs(instance, opened)
     if _is_backfilling(instance):
-        return dg.SkipReason("Waiting for the backfill in progress.")
-    if arriving := still_arriving(opened):
-        return dg.SkipReason(f"{arriving[0].name} may still be being copied.")
+        return _skip(opened, "Waiting for the backfill in progress.")
     last, moment = json.loads(context.cursor or "{}"), _moment(instance, opened)
     if last.get("moment") == moment:
-        return dg.SkipReason(last["reason"])
+        return _skip(opened, last["reason"])
     cursor: dict[str, Any] = {"originals": _originals(opened), "since": time.time()}
     if last.get("originals") == cursor["originals"]:
         cursor["since"] = last["since"]
     running, stopped = _running(instance), _stopped(instance, cursor["since"])
-    add_partitions(instance, landed_months(opened))
+    work, months = choose_work(instance, opened, running, {*stopped}), landed_months(opened)
+    add_partitions(instance, sorted({*months, *(month for _, month in work if month)}))
     if not running:
         _sort_partitions(instance)
-    if work := next_work(opened, default_steps(), held={*running, *stopped}):
+    is_busy = any(stage == "ingest" for stage, _ in {*work, *running} - being_fed(instance))
+    announce(opened, [] if is_busy else None)
+    if work:
         context.update_cursor(json.dumps(cursor))
-        add_partitions(instance, [month for _, month in work if month])
+        urgent = {"dagster/priority": "1"}
         return [
             dg.RunRequest(
                 job_name=JOBS[stage],
                 partition_key=month,
                 asset_selection=[dg.AssetKey(name) for name in names],
-                tags={LAUNCHER_TAG: "sensor"},
+                tags={LAUNCHER_TAG: "sensor"}
+                | (urgent if stage == "ingest" and month in months[-1:] else {}),
             )
             for (stage, month), names in work.items()
         ]
-    post_excursions(opened)
     reason = outcome(opened, landed_files, None).verdict.reason or "The lake is current."
     if running:
         reason = "Waiting for the runs in progress."
     elif stopped and next_work(opened, default_steps()):
         reason = " ".join(stopped.values())
     context.update_cursor(json.dumps(cursor | {"moment": moment, "reason": reason}))
-    return dg.SkipReason(reason)
+    return _skip(opened, reason)
+
+
+def _skip(lake: Lake, reason: str) -> dg.SkipReason:
+    """With nothing to launch, sites may still go silent and refused alerts fall due."""
+    if arriving := still_arriving(lake):
+        reason = f"{arriving[0].name} may still be being copied."
+    return dg.SkipReason(" ".join([reason, *announce(lake, [])]))
 
 
 @dg.sensor(minimum_interval_seconds=10, default_status=dg.DefaultSensorStatus.RUNNING)
@@ -202,6 +213,8 @@ def neso_monthly(
     except GridError as error:
         post_failure(opened, "neso_monthly", str(error))
         raise
+    else:
+        post_recovery(opened, "neso_monthly")
     finally:
         check = dg.AssetCheckEvaluation(dg.AssetKey(landed_files.name), **months_present(opened))
         context.instance.report_runless_asset_event(check)

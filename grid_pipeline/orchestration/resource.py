@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from grid_pipeline.errors import GridError
 from grid_pipeline.lake.layout import Lake
-from grid_pipeline.orchestration.alerts import open_or_alert, post_failure
+from grid_pipeline.orchestration.alerts import open_or_alert, post_failure, post_recovery
 from grid_pipeline.orchestration.names import LAUNCHER_TAG, LOCKED_TAG
 from grid_pipeline.settings.operations import OperationSettings
 
@@ -54,6 +54,7 @@ class LakeResource(dg.ConfigurableResource):
         self._lake = lake = open_or_alert(self.root)
         lake.sweep()
         tags = context.run.tags
+        lake.is_patient = tags.get(LAUNCHER_TAG) == "sensor"
         if "dagster/partition" in tags and tags.get(LAUNCHER_TAG) != "command":
             lake.threads = min(lake.threads, max(1, (os.cpu_count() or 1) // 2))  # two run at once
         os.environ.setdefault("OMP_NUM_THREADS", str(lake.threads))  # torch reads it on import
@@ -68,11 +69,12 @@ class LakeResource(dg.ConfigurableResource):
             with life_lock(lake, context.run.run_id):
                 context.instance.add_run_tags(context.run.run_id, {LOCKED_TAG: "yes"})
                 yield self
+            post_recovery(lake, context.run.job_name)  # if the last one's process died
 
 
 @contextmanager
 def failing_clearly(lake: Lake, what: str) -> Iterator[None]:
-    """Tell the webhook of any failure, and turn those that a user can mend into one message."""
+    """Send an alert of any failure, and turn those that a user can mend into one message."""
     try:
         yield
     except (GridError, OSError) as error:
@@ -84,3 +86,4 @@ def failing_clearly(lake: Lake, what: str) -> Iterator[None]:
     except Exception as error:
         post_failure(lake, what, repr(error))
         raise
+    post_recovery(lake, what)

@@ -1,6 +1,7 @@
 """`run`: the stages in order, each as the Dagster runs that it needs and no others."""
 
 import os
+import sys
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
+from grid_pipeline.alerts.announcing import announce
 from grid_pipeline.errors import GridError
 from grid_pipeline.lake.layout import Lake
 from grid_pipeline.lake.outputs import parts
@@ -56,9 +58,13 @@ def run(
         while work := next_work(
             lake, steps, months, [j for j, n in launched.items() if n >= TURNS]
         ):
+            if not any(stage in ("land", "ingest") for stage, _ in work):
+                announce(lake)
             for job, messages in zip(work, launcher.launch(work), strict=True):
                 launched[job] += TURNS if messages else 1
                 failures += messages
+    for refusal in announce(lake):
+        print(refusal, file=sys.stderr)
     failures += _faulty_files(lake, steps, months)
     named = [step for step in steps if step.name in select]
     return list(dict.fromkeys(failures or _unbuildable(lake, named, months)))

@@ -49,10 +49,14 @@ class OperationSettings(Section, name="operations"):
         "auto", description="Where networks run. `auto` tries the GPU, and falls back to the CPU."
     )
     settle_s: float = Field(
-        30, ge=0, le=3600, description="How long a file dropped by hand must rest to be picked up."
+        30,
+        ge=0,
+        le=3600,
+        description="How long a file dropped by hand must rest to be picked up. A CSV file "
+        "that ends with a whole line rests 3 s at most.",
     )
     webhook_url: str | None = Field(
         None,
         pattern="^https?://",
-        description="Where failures and statutory excursions are posted.",
+        description="Where alerts are posted. See `[alerts]`.",
     )

@@ -21,6 +21,7 @@ from grid_pipeline.sources.reading.sites import sites_in_paths
 SIDECAR = ".options.json"
 UNFINISHED = (".part", ".partial", ".tmp", ".crdownload", ".filepart")
 HIDDEN = re.compile(r"(^|/)(\.|~\$)+")
+WHOLE_LINES_REST_S = 3
 COPY_PREFIX = "_copy-"
 """Starts the name of a folder that keeps a file apart from another of the same name."""
 
@@ -80,6 +81,10 @@ def _list(lake: Lake, source: Source) -> list[Landed]:
     memo, files = read_json(memo_path) or {}, []
     seen: dict[str, list[Any]] = {}
     for name, path in landed_paths(lake, source).items():
+        if lake.is_patient and _is_arriving(lake, path):
+            if "added" in (record := read_record(path)):  # until then it is what it was
+                files.append(Landed(path, name, source, record["digest"], record))
+            continue
         with suppress(FileNotFoundError):  # it is being removed
             stat = path.stat()
             looks = [stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns]
@@ -135,11 +140,22 @@ def read_record(path: Path) -> dict[str, Any]:
 
 def still_arriving(lake: Lake) -> list[Path]:
     """Files dropped by hand that have changed so lately that they may still be being copied."""
-    quiet_since = time.time() - lake.settings[OperationSettings].settle_s
-    return [
-        path
-        for source in SOURCES
-        for path in landed_paths(lake, source).values()
-        if (stat := path.stat()).st_ctime > quiet_since
-        and read_record(path).get("bytes") != stat.st_size
-    ]
+    paths = (path for source in SOURCES for path in landed_paths(lake, source).values())
+    return [path for path in paths if _is_arriving(lake, path)]
+
+
+def _is_arriving(lake: Lake, path: Path) -> bool:
+    """Text that ends with a whole line hardly waits: at worst, its later rows are yet to come."""
+    with suppress(FileNotFoundError):
+        stat = path.stat()
+        rested_s = time.time() - stat.st_ctime
+        if rested_s >= lake.settings[OperationSettings].settle_s:
+            return False
+        if read_record(path).get("bytes") == stat.st_size:
+            return False
+        if rested_s < WHOLE_LINES_REST_S or path.suffix.lower() not in (".csv", ".tsv", ".txt"):
+            return True
+        with path.open("rb") as file:
+            file.seek(max(0, stat.st_size - 1))
+            return file.read(1) != b"\n"
+    return False

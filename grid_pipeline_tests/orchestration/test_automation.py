@@ -38,13 +38,11 @@ def test_months_added_out_of_order_are_listed_in_order_with_their_history(daemon
 
 def test_a_file_still_being_copied_is_left_until_it_rests(lake, daemon):
     (lake.landing / "pmu").mkdir(parents=True)
-    write_series(lake.landing / "pmu/site.csv", "2010-01-10", wander(100), "100ms")
+    path = write_series(lake.landing / "pmu/site.csv", "2010-01-10", wander(100), "100ms")
+    path.write_bytes(path.read_bytes()[:-5])
     assert "site.csv may still be being copied" in daemon.tick().skip_message
     lake.change_setting("operations", "settle_s", 0)
-    assert [request.job_name for request in daemon.tick().run_requests] == ["read_files"]
-    make(lake, "landed_files")
-    (request,) = daemon.tick().run_requests
-    assert (request.job_name, request.partition_key) == ("ingest_month", "2010-01")
+    assert daemon.wanted() == [("ingest_month", "2010-01")]
 
 
 def test_a_failed_month_is_not_launched_over_and_over_and_holds_up_nothing(lake, daemon, tmp_path):
