@@ -125,7 +125,7 @@ class Event:
     def _figures(self) -> Any:
         if self.row:
             return self.row
-        sites = [site for site in self.traces if site is not None] or list(self.traces)
+        sites = [site for site in self.traces if site is not None or len(self.traces) == 1]
         return self._measured(sites[0], median_trace(np.stack([self.traces[s][1] for s in sites])))
 
     def _source_figures(self) -> dict[str | None, Any]:
