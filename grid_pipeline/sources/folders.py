@@ -3,8 +3,9 @@
 import re
 import shutil
 import zipfile
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from os.path import commonpath
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -43,12 +44,17 @@ def land_each(given: Sequence[Path], source: Source, add: Add) -> Iterator[str |
 
 def _sites(found: dict[Path, Path]) -> dict[Path, str]:
     """The sites that folders name. That of a file given by itself counts only if its name fails."""
-    names, paths = Counter(path.name for path in found), {}
+    namesakes, paths = defaultdict(list), {}
+    for path in found:
+        namesakes[path.name].append(path.resolve())
+    shared = {name: commonpath(each) for name, each in namesakes.items() if len(each) > 1}
     for path, given in found.items():
         if given.is_dir():
             paths[path] = given.resolve().name / path.relative_to(given)
-        elif names[path.name] > 1 or not site_in_name(path.name):
-            paths[path] = path.absolute()
+        elif path.name in shared:
+            paths[path] = path.resolve().relative_to(shared[path.name])
+        if not site_in_name(str(paths.get(path, path.name))):  # nothing but dates
+            paths[path] = Path(*[name for name in path.resolve().parts if site_in_name(name)][-1:])
     sites = zip(paths, sites_in_paths([str(path) for path in paths.values()]), strict=True)
     return {path: site for path, site in sites if site and site != site_in_name(path.name)}
 

@@ -38,6 +38,7 @@ def test_folders_name_sites_and_stray_or_hidden_files_are_skipped_by_name(lake, 
     [
         (["north/data.csv", "south/data.csv"], {"north", "south"}),
         (["mon/Cork.csv", "tue/Cork.csv"], {"Cork"}),
+        (["mon/data.csv", "tue/data.csv"], {"data"}),
         (["a/Cork.csv", "b/Derry.csv"], {"Cork", "Derry"}),
         (["Sligo/2024/2024-03-15.csv"], {"Sligo"}),
     ],

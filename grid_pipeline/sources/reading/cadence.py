@@ -6,7 +6,7 @@ from grid_pipeline.constants import MINUTE, SECOND
 from grid_pipeline.sources.batches import Batch
 from grid_pipeline.sources.options import SERIES, Series, Unreadable
 
-SAMPLE = 4096
+SAMPLE = 2048
 
 
 def check_cadence(rows: Batch, series: Series) -> None:

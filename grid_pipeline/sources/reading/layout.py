@@ -94,7 +94,7 @@ class Layout:
         return found
 
     def _list(self, among: list[int] | list[str]) -> str:
-        return ", ".join(repr(self.show(e) if isinstance(e, int) else e) for e in among[:12])[:400]
+        return ", ".join(repr(self.show(e) if isinstance(e, int) else e) for e in among[:8])[:400]
 
     def _only(self, found: list[int], what: str, holding: str) -> list[int]:
         """The general rule: the one column that holds such values is taken for them."""
@@ -275,6 +275,7 @@ def find_header(splits: dict[str, Rows], source: Source, options: ReadOptions) -
     start = next((n for n, row in enumerate(rows[: limits.TITLE_LINES]) if _numeric(row) > 1), 1)
     first = [cell for row in rows[start : start + 1] for cell in row]
     above = [row for row in rows[:start] if any(row) and len(row) >= len(first) - first.count("")]
+    above = [row for row in above if not _numeric(row)] or above
     declared = _exporter(",".join(first), source).names
     names = declared.split(",") if declared and delimiter == " " else [[], *above][-1]
     return header(rows, names, delimiter, start)

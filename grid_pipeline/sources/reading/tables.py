@@ -199,8 +199,12 @@ class TextTable:
     def _read(self, text: bytes | memoryview, types: Types, skip: Callable | None) -> pa.Table:
         names = [str(index) for index in range(len(self.layout.names))]
         used = {str(index): types.get(index) or pa.string() for index in self.layout.used}
+        content = pa.py_buffer(text)
+        if len(text) <= HEAD_BYTES:  # a thread that lets go of Python's memory at exit aborts it
+            content = pa.allocate_buffer(len(text))
+            memoryview(content).cast("B")[:] = text
         return arrow_csv.read_csv(
-            pa.py_buffer(text),
+            content,
             # Threads are faster, but only a single one knows the lines of ragged rows.
             arrow_csv.ReadOptions(column_names=names, use_threads=not skip),
             arrow_csv.ParseOptions(
