@@ -19,6 +19,7 @@ from grid_pipeline.lake.layout import digest_of, read_json
 
 PACKAGE = Path(__file__).parents[1]
 TEMPLATE = re.compile(r"[\"']([\w-]+\.(?:html|css|js))[\"']")
+_SCANNER = digest_of(Path(__file__).read_text("utf-8"))
 WHOLE, ON_IMPORT = "*", ""
 Name = tuple[Path, str]
 """A file, and a name at its top level. WHOLE is all of them, and ON_IMPORT what has no name."""
@@ -69,12 +70,13 @@ def _scan(path: Path) -> dict[str, Any]:
     if path.suffix != ".py":
         lines = re.sub(r"(?s)\{#.*?#\}", "", text).splitlines()
         return {ON_IMPORT: (digest_of([*filter(None, map(str.strip, lines))]), [*_templates(text)])}
-    # Parsing the whole package would add half a second to every command.
+    # Parsing the whole package would add a second to every command.
     memo_path = path.parent / "__pycache__" / f"{path.stem}.definitions.json"
-    key = digest_of([text, Path(__file__).read_text("utf-8")])
+    key = digest_of([text, _SCANNER])
     if key not in (memo := read_json(memo_path) or {}):
         memo = {key: _definitions(ast.parse(text))}
         with suppress(OSError):
+            memo_path.parent.mkdir(exist_ok=True)
             memo_path.write_text(json.dumps(memo))
     return memo[key]
 

@@ -19,6 +19,7 @@ from grid_pipeline.lake.status import next_work, outcome
 from grid_pipeline.lake.step import MONTHLY_STAGES
 from grid_pipeline.orchestration.alerts import open_or_alert, post_failure, post_recovery
 from grid_pipeline.orchestration.assets import months_present
+from grid_pipeline.orchestration.history import kept_open
 from grid_pipeline.orchestration.jobs import STAGE_JOBS
 from grid_pipeline.orchestration.mirror import mirror
 from grid_pipeline.orchestration.names import DOWNLOAD, DOWNLOAD_TAG, JOBS, LAUNCHER_TAG, LOCKED_TAG
@@ -190,8 +191,9 @@ def observe_lake(context: dg.SensorEvaluationContext, lake: LakeResource) -> dg.
     if _running(instance) or _is_backfilling(instance):
         return dg.SkipReason("Waiting for the runs in progress.")
     moment = _moment(instance, opened)
-    if context.cursor != moment and mirror(instance, opened):
-        context.update_cursor(moment)
+    with kept_open(instance):
+        if context.cursor != moment and mirror(instance, opened):
+            context.update_cursor(moment)
     return dg.SkipReason("It only observes.")
 
 

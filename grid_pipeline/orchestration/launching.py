@@ -12,6 +12,7 @@ from sqlalchemy.exc import DatabaseError
 
 from grid_pipeline.lake.layout import Lake
 from grid_pipeline.orchestration.automation import bury_dead_runs
+from grid_pipeline.orchestration.history import kept_open
 from grid_pipeline.orchestration.home import enter
 from grid_pipeline.orchestration.names import (
     COMMAND_TAG,
@@ -50,7 +51,7 @@ def _launch(
         COMMAND_TAG: command,
         DOWNLOAD_TAG: "yes" if DOWNLOAD in assets else "no",
     }
-    with instance:
+    with instance, kept_open(instance):
         bury_dead_runs(instance, lake)
         if month:
             add_partitions(instance, [month])
