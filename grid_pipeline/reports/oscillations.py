@@ -66,9 +66,8 @@ def month_section(oscillations: pa.Table, modes: pa.Table, spectrogram: pa.Table
     for nominal_hz, own in spectra.groupby("nominal_hz"):
         span = own.start_time.min(), own.start_time.max() + pd.Timedelta(seconds=BLOCK_S)
         during = found[(found.nominal_hz == nominal_hz) & (found.end_time > span[0])]
-        lasting, rung = (
-            during[(during.kind == "ringdown") == is_rung] for is_rung in (False, True)
-        )
+        lasting = during[during.kind != "ringdown"]
+        rung = during[(during.kind == "ringdown") & (during.start_time >= span[0])]
         listed = [
             lasting.nlargest(MOST_LASTING, "amplitude_hz").sort_values("start_time"),
             rung.nlargest(MOST_RINGDOWNS, "amplitude_hz"),

@@ -66,18 +66,7 @@ def form_beam(channels: Sequence[Channel], track: np.ndarray) -> Beam:
 
     inside = slice(*np.searchsorted(seconds, [begin, end]))
     near = slice(max(0, inside.start - _NOISE_CONTEXT_S), inside.stop + _NOISE_CONTEXT_S)
-    # Noise is measured as near the line as its length allows, where a mode's hump is highest.
-    # A strong line's own wandering would count as noise there, so the wide window comes first.
-    for window_s in (_WIDE_S, 2 * int(np.clip((end - begin) / 6, 30, 120))):
-        line = _segments(phasors[:, inside], window_s, (0,))
-        around = _without_transients(_segments(phasors[:, near], window_s, _NEIGHBOURS))
-        line /= np.sqrt(coverage[:, inside].mean(axis=1, keepdims=True) + 1e-3)
-        around /= np.sqrt(coverage[:, near].mean(axis=1, keepdims=True) + 1e-3)
-        strength = np.mean(np.abs(line) ** 2, axis=1) / (
-            np.mean(np.abs(around) ** 2, axis=1) + 1e-30
-        )
-        if strength.max() > _STRONG:
-            break
+    window_s, line, around, strength = _spectra(phasors, coverage, inside, near, end - begin)
     best = np.argsort(-strength)[:MOST_SITES]
     best = best[strength[best] > 0]
     phasors, coverage, line, around = phasors[best], coverage[best], line[best], around[best]
@@ -99,6 +88,26 @@ def form_beam(channels: Sequence[Channel], track: np.ndarray) -> Beam:
         shortest_s = _shortest_mean(summed, weights, track, span.start)
     sizes = level, 4 / window_s, len(best), shortest_s
     return Beam(span.start, frequency_hz, carrier, summed, weights, *sizes)
+
+
+def _spectra(
+    phasors: Phasors, coverage: Floats, inside: slice, near: slice, length_s: float
+) -> tuple[int, Phasors, Phasors, Floats]:
+    """A window's length, each site's spectra at the line and around it, and their power's ratio.
+
+    Noise is measured as near the line as its length allows, where a mode's hump is highest. A
+    strong line's own wandering would count as noise there, so a wide window is tried first.
+    """
+    for window_s in (_WIDE_S, 2 * int(np.clip(length_s / 6, 30, 120))):
+        line = _segments(phasors[:, inside], window_s, (0,))
+        around = _without_transients(_segments(phasors[:, near], window_s, _NEIGHBOURS))
+        line /= np.sqrt(coverage[:, inside].mean(axis=1, keepdims=True) + 1e-3)
+        around /= np.sqrt(coverage[:, near].mean(axis=1, keepdims=True) + 1e-3)
+        signal, noise = (np.mean(np.abs(part) ** 2, axis=1) for part in (line, around))
+        strength = signal / (noise + 1e-30)
+        if strength.max() > _STRONG:
+            break
+    return window_s, line, around, strength
 
 
 def _shortest_mean(phasors: Phasors, weights: Floats, track: np.ndarray, first_s: int) -> int:
@@ -168,8 +177,7 @@ def _least_noise_sum(
 
 def _noise_level(phasors: Phasors, weights: Floats, window_s: int) -> float:
     """From the median of the neighbouring frequencies, which the oscillation's edges pass by."""
-    power = (
-        np.abs(_segments(phasors[None], window_s, _NEIGHBOURS).reshape(-1, len(_NEIGHBOURS))) ** 2
-    )
+    around = _segments(phasors[None], window_s, _NEIGHBOURS)
+    power = np.abs(around.reshape(-1, len(_NEIGHBOURS))) ** 2
     known = np.abs(_segments(weights[None].astype(complex), window_s, (0,))[0])
     return float(np.median(power[known >= 0.7 * known.max()]) / np.log(2))

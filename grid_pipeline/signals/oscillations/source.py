@@ -82,12 +82,12 @@ def name_source(flows: Mapping[str, Flow]) -> tuple[str | None, str]:
     if energy[first] > max(_SIGNIFICANT * energy_error[first], _MIN_BALANCE * np.abs(rest).sum()):
         if rest.max(initial=0) > energy[first] / 2:
             return None, "Several sites give out energy, and none stands out."
-        return sites[first], "It gives out the oscillation's energy."
+        return sites[first], "It gives out the oscillation’s energy."
     # A faulty exciter can absorb energy in a lossy network, while it drives the voltage.
     first = int(push.argmax())
     rivals = max(np.abs(np.delete(push, first)).sum(), _MIN_PUSH * np.abs(energy).sum())
     if len(sites) > 1 and push[first] > max(_SIGNIFICANT * push_error[first], rivals):
-        return sites[first], "Its reactive power drives the voltage, as a faulty exciter's does."
+        return sites[first], "Its reactive power drives the voltage, as a faulty exciter’s does."
     return None, "No site clearly gives out energy, so the source may be one that is not measured."
 
 

@@ -55,10 +55,9 @@ def pmu_mode_estimates(pmu_clean: list[WithMargin], pmu_oscillation_pieces: With
 
 
 def _forcings(pieces: Stored, grid: Grid) -> list[Forcing]:
-    rows = pieces.read(["start_time", "end_time", "frequency_hz", "kind", "nominal_hz"])
-    rows = rows.filter(
-        (pc.field("kind") != "ringdown") & (pc.field("nominal_hz") == grid.nominal_hz)
-    )
+    """Ringdowns are among them, since what rings after a disturbance need not be the grid's."""
+    rows = pieces.read(["start_time", "end_time", "frequency_hz", "nominal_hz"])
+    rows = rows.filter(pc.field("nominal_hz") == grid.nominal_hz)
     starts_s, stops_s = (grid.seconds(rows[name].to_numpy()) for name in ("start_time", "end_time"))
     found = map(Forcing, starts_s, stops_s, rows["frequency_hz"].to_numpy())
     return [forcing for forcing in found if forcing.stop_s > 0]
