@@ -36,7 +36,7 @@ def status_lines(lake: Lake, months: Sequence[str] | None) -> Iterator[str]:
                 which = f" [{', '.join(filter(None, names))}]" * (len(sites) > 1 and any(names))
                 if text.startswith("absent") and said.setdefault(text, step.name) != step.name:
                     text = f"absent, like {said[text]}"
-                yield f"{step.name:20} {month or '':8} {text}{which}"
+                yield f"{step.name:24} {month or '':8} {text}{which}"
     yield from (f"Unreadable: {parsed.error}" for parsed in all_parsed(lake) if parsed.error)
     yield from _unused_input(lake, default_steps())
 

@@ -77,6 +77,7 @@ class Adder:
             target, record = twin.path, twin.record | record
             remarks.append("it was landed already")
             if record["options"] != twin.record["options"]:
+                record.pop("site_was", None)
                 remarks.append("its options are replaced")
         elif target.exists() and target not in old:
             target = self.lake.landing / self.source / f"{COPY_PREFIX}{new.digest[:8]}" / new.name

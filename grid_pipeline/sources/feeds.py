@@ -130,15 +130,20 @@ class LandedRows(ReadFiles):
     """Then a month is not built without a file that was meant for it, and cannot be read."""
 
     def holders(self, lake: Lake) -> dict[str, dict[Part, Holders]]:
-        """By month and part. A site is spelled as in the earliest file that names it."""
+        """By month and part. A site is spelled as in the earliest file that names it.
+
+        A file from a lake of format 1 keeps the name that its one site had there.
+        """
 
         def index() -> dict[str, dict[Part, Holders]]:
             found: dict[str, dict[Part, Holders]] = defaultdict(dict)
             spelled: dict[str, str] = {}
             for parsed in parsed_files(lake, self.source):
                 own: dict[Part, list[int]] = defaultdict(list)
+                is_alone = len({piece.site for piece in parsed.pieces}) == 1
+                kept = parsed.file.record.get("site_was") if is_alone else None
                 for number, piece in enumerate(parsed.pieces):
-                    site = spelled.setdefault(piece.site.casefold(), piece.site)
+                    site = spelled.setdefault((kept or piece.site).casefold(), kept or piece.site)
                     own[piece._replace(site=site).part].append(number)
                 name = parsed.file.path.name
                 for part, numbers in own.items():

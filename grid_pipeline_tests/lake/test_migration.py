@@ -6,6 +6,7 @@ import shutil
 import tarfile
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from grid_pipeline import open_lake
@@ -79,3 +80,11 @@ def test_files_that_were_dropped_by_hand_keep_the_order_of_their_times(old):
     make(lake := Lake(old), "neso_raw")
     rows = read(lake, "neso_raw").query("month == '2023-01'")
     np.testing.assert_allclose(rows.frequency_hz, wander(60) - 0.1)
+
+
+def test_a_files_one_site_keeps_its_name_though_site_is_now_a_prefix(old):
+    path = old / "landing/pmu/fingrid_trip.csv"
+    rows = pd.read_csv(path).assign(pmu_id="P7").rename(columns={"Value": "frequency"})
+    rows.to_csv(path, index=False)
+    make(lake := Lake(old), "pmu_raw")
+    assert set(read(lake, "pmu_raw").site) == {"Bus1", "Bus2", "Cork", "Finland"}
