@@ -29,10 +29,13 @@ from grid_pipeline.errors import Absent, GridError
 from grid_pipeline.explorer import labels, lists, timeline
 from grid_pipeline.explorer.guards import guarded
 from grid_pipeline.explorer.pages import fragment, page, with_bar
-from grid_pipeline.explorer.sources import Source, find_sources
+from grid_pipeline.explorer.series import series_view
+from grid_pipeline.explorer.sources import SLOW, Source, find_sources
 from grid_pipeline.lake.layout import Lake
+from grid_pipeline.lake.links import timeline_path
 from grid_pipeline.lake.months import parse_time
 from grid_pipeline.reports import disturbances as one
+from grid_pipeline.settings.grid import BandSettings
 from grid_pipeline.settings.ssl import ClassSettings
 from grid_pipeline.steps.event import Event
 from grid_pipeline.steps.lookup import around
@@ -66,7 +69,7 @@ def create_app(lake: GridLake) -> ASGIApp:
         Route("/static/plotly.js", lambda _: FileResponse(plotly)),
         Mount("/static", StaticFiles(directory=Path(__file__).with_name("static"))),
     ]
-    faults = (GridError, ValidationError, HTTPException, OSError)
+    faults = (GridError, ValidationError, HTTPException, OSError, OverflowError)
     app = Starlette(routes=routes, exception_handlers=dict.fromkeys(faults, explain))
     app.state.lake = lake
     return guarded(app)
@@ -105,7 +108,7 @@ def explain(request: Request, error: Exception) -> Response:
 
 def timeline_page(request: Request) -> Response:
     lake, sources = _opened(request)
-    outline = timeline.outline(lake, sources)
+    outline = timeline.outline(sources, lake.settings[BandSettings])
     return page(request, "timeline.html", "Timeline", lake, sources, outline=outline)
 
 
@@ -119,7 +122,7 @@ def timeline_view(request: Request) -> Response:
         raise GridError(f"There is no site {unknown[0]}. The lake has {', '.join(sources)}.")
     span, channels = (start.astype(int), end.astype(int)), query.getlist("channel")
     rows = lists.overlapping(lists.disturbances(request.app.state.lake), start, end)
-    series = {name: timeline.series_view(sources[name], channels, *span) for name in names}
+    series = {name: series_view(sources[name], channels, *span) for name in names}
     return JSONResponse(
         {"series": series, "count": len(rows), "events": timeline.marks(rows, *span)}
     )
@@ -157,14 +160,14 @@ def _download(name: str, text: str | bytes) -> Response:
 
 def event_page(request: Request) -> Response:
     query, (lake, _) = request.query_params, _opened(request)
-    event = Event(lake, parse_time(query.get("time")), query.get("site"))
+    event = Event(lake, parse_time(query.get("time", "")), query.get("site"))
     if request.url.path.endswith(".csv"):
         event.write_csv(samples := io.BytesIO())
         return _download(f"{event.name}.csv", samples.getvalue())
     row = event.row and _disturbance(request, event.onset)
-    tools = fragment(
-        "event_tools.html", row=row, shown=event.row, span=around(event.onset, event.span_s)
-    )
+    sites = [site or SLOW for site in event.traces]
+    view = timeline_path(*around(event.onset, event.span_s), sites)
+    tools = fragment("event_tools.html", row=row, shown=event.row, view=view)
     html = event.page(csv=f"/event.csv?{request.url.query}")
     return with_bar(request, html.replace("<main>", f"<main>\n{tools}", 1), lake)
 
@@ -183,7 +186,10 @@ def _utc(time: object) -> pd.Timestamp:
 def label_form(request: Request) -> Response:
     row = _disturbance(request, request.query_params.get("time"))
     classes = request.app.state.lake.opened().settings[ClassSettings].names
-    return HTMLResponse(fragment("label_form.html", row=row, classes=classes, one=one, lists=lists))
+    span = around(row.start_time.to_datetime64(), one.shown_span(row))
+    view = timeline_path(*span, [*row.sites, SLOW] if row.is_in_slow_series else row.sites)
+    context = {"row": row, "classes": classes, "view": view, "one": one, "lists": lists}
+    return HTMLResponse(fragment("label_form.html", **context))
 
 
 async def save_labels(request: Request) -> Response:

@@ -9,7 +9,7 @@ from starlette.responses import HTMLResponse
 from grid_pipeline.explorer.labels import waiting_files
 from grid_pipeline.explorer.sources import Source
 from grid_pipeline.lake.layout import Lake
-from grid_pipeline.lake.links import event_path, timeline_path
+from grid_pipeline.lake.links import event_path
 from grid_pipeline.reports import words
 
 TABS = {
@@ -26,7 +26,7 @@ _TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.globals |= {"words": words, "event_path": event_path, "timeline_path": timeline_path}
+_TEMPLATES.globals |= {"words": words, "event_path": event_path}
 
 
 def fragment(template: str, **context: Any) -> str:

@@ -49,7 +49,7 @@ def drawn(page):
 
 def test_the_timeline_is_zoomed_by_hand_and_its_address_holds_the_view(page):
     page.goto("/")
-    assert drawn(page)[1] == ["neso", ODD, NORTH]
+    assert drawn(page) == ([0, pytest.approx(9.6 * 86_400, rel=0.01)], ["neso", ODD, NORTH])
     page.get_by_label("Go to a time").fill(at(FALL_S).replace("T", " "))
     page.keyboard.press("Enter")
     assert drawn(page)[0] == [FALL_S - 60, FALL_S + 60]

@@ -67,7 +67,7 @@ function laneTraces(sources, series, yaxis) {
 }
 
 function lengthInWords(ms) {
-  const units = [["days", 86400e3, 2], ["h", 3600e3, 2], ["min", 60e3, 2], ["s", 1e3, 0]];
+  const units = [["years", 365.25 * 86400e3, 2], ["days", 86400e3, 2], ["h", 3600e3, 2], ["min", 60e3, 2], ["s", 1e3, 0]];
   const [name, size] = units.find(([, size, least]) => ms >= least * size);
   return `${Number((ms / size).toFixed(1))} ${name}`;
 }

@@ -6,6 +6,7 @@ const LONGEST_MS = 50 * 365 * 86400e3;
 const byId = (id) => document.getElementById(id);
 const plot = byId("plot");
 const boxes = (name) => [...document.querySelectorAll(`input[name=${name}]`)];
+const among = (all, names) => all.filter(({ name }) => names.includes(name));
 let shown, loading;
 
 // A time with no zone is UTC.
@@ -19,10 +20,10 @@ function view() {
   const query = new URLSearchParams(location.search);
   const listed = (name, usual) => (query.has(name) ? query.getAll(name).filter(Boolean) : usual);
   return {
-    start: toMs(query.get("start") ?? LAKE.start),
-    end: query.has("end") ? toMs(query.get("end")) : toMs(LAKE.last) + 1000,
-    sites: listed("site", LAKE.sites),
-    channels: listed("channel", [LAKE.channels[0].name]),
+    start: toMs(query.get("start") ?? LAKE.usual.start),
+    end: toMs(query.get("end") ?? LAKE.usual.end),
+    sites: listed("site", LAKE.usual.sites),
+    channels: listed("channel", LAKE.usual.channels),
   };
 }
 
@@ -74,7 +75,6 @@ async function draw() {
   if (!shown) return;
   const { start, end, sites, channels, found } = shown;
   const range = [start, end].map(toText);
-  const among = (all, names) => all.filter(({ name }) => names.includes(name));
   const isFirst = !plot.data;
   const chosen = { sources: among(LAKE.sources, sites), channels: among(LAKE.channels, channels) };
   await Plotly.react(plot, figure(found, { ...chosen, range, limits: LAKE.limits }));
@@ -107,7 +107,10 @@ byId("choices").onchange = () => {
   go({ sites: ticked("site"), channels: ticked("channel") });
 };
 for (const button of document.querySelectorAll("#moves button")) button.onclick = () => move(button.dataset);
-byId("all").onclick = () => go({ start: toMs(LAKE.start), end: toMs(LAKE.last) + 1000 });
+byId("all").onclick = () => {
+  const ends = among(LAKE.sources, view().sites).flatMap(({ start, end }) => [toMs(start), toMs(end) + 1000]);
+  if (ends.length) go({ start: Math.min(...ends), end: Math.max(...ends) });
+};
 byId("jump").onsubmit = (submission) => {
   submission.preventDefault();
   const text = submission.target.elements.time.value;
