@@ -80,7 +80,8 @@ def show(page: Page, seconds: int, choices: str, number: int) -> float:
 
 def visit(page: Page, address: str) -> float:
     started = time.perf_counter()
-    assert page.goto(address).ok
+    if not page.goto(address).ok:
+        sys.exit(f"{address}: {page.text_content('.lead')} The lake may need a run.")
     page.wait_for_function("!document.querySelector('[aria-busy=true]')")
     page.evaluate(PAINTED)
     return time.perf_counter() - started
@@ -99,11 +100,17 @@ def main(root: Path) -> None:
         command = ("-m", "grid_pipeline", "explore", "--lake", root, "--port", port)
         start(stack, log, sys.executable, *command)
         driver = stack.enter_context(sync_playwright())
-        browser = driver.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 1440, "height": 900})
+        # With a profile, as a user has: without one there is no cache for Plotly.
+        page = driver.chromium.launch_persistent_context(
+            log.with_name("profile"),
+            executable_path=shutil.which("chromium"),
+            viewport={"width": 1440, "height": 900},
+        ).new_page()
         wait_until(lambda: url in log.read_text())
         print("| view | first time, s | median of the next five, s |\n|---|---|---|")
-        report("opening the page, on all the data", [visit(page, url) for _ in range(1 + REPEATS)])
+        report(
+            "opening the page, on the latest month", [visit(page, url) for _ in range(1 + REPEATS)]
+        )
         for what, view in VIEWS.items():
             report(what, [show(page, *view, number) for number in range(1 + REPEATS)])
         for what, path in {

@@ -2,6 +2,8 @@
 
 import io
 import shlex
+from contextlib import suppress
+from importlib.metadata import version
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -29,7 +31,7 @@ from grid_pipeline.errors import Absent, GridError
 from grid_pipeline.explorer import labels, lists, timeline
 from grid_pipeline.explorer.guards import guarded
 from grid_pipeline.explorer.pages import fragment, page, with_bar
-from grid_pipeline.explorer.series import series_view
+from grid_pipeline.explorer.series import read_ahead, series_view
 from grid_pipeline.explorer.sources import SLOW, Source, find_sources
 from grid_pipeline.lake.layout import Lake
 from grid_pipeline.lake.links import timeline_path
@@ -41,6 +43,7 @@ from grid_pipeline.steps.event import Event
 from grid_pipeline.steps.lookup import around
 
 MOST_BYTES = 1 << 20
+PLOTLY = f"/static/plotly-{version('plotly')}.js"
 MISSING = {
     "index.html": "There are no reports yet. `grid-pipeline run` makes them.",
     "review_page.html": "The review queue needs PMU events and a classifier. Label a few "
@@ -56,7 +59,6 @@ class Saving(BaseModel):
 
 
 def create_app(lake: GridLake) -> ASGIApp:
-    plotly = str(files("plotly") / "package_data" / "plotly.min.js")
     routes = [
         Route("/", timeline_page),
         *(Route(f"/{name}{end}", list_page) for name in lists.LISTINGS for end in ("", ".csv")),
@@ -66,13 +68,22 @@ def create_app(lake: GridLake) -> ASGIApp:
         Route("/api/timeline", timeline_view),
         Route("/api/label-form", label_form),
         Route("/api/labels", save_labels, methods=["POST"]),
-        Route("/static/plotly.js", lambda _: FileResponse(plotly)),
+        Route(PLOTLY, plotly_script),
         Mount("/static", StaticFiles(directory=Path(__file__).with_name("static"))),
     ]
     faults = (GridError, ValidationError, HTTPException, OSError, OverflowError)
     app = Starlette(routes=routes, exception_handlers=dict.fromkeys(faults, explain))
     app.state.lake = lake
     return guarded(app)
+
+
+def warm_up(lake: GridLake) -> None:
+    """Fill the caches that the first views need. Any fault is left for a request to explain."""
+    with suppress(GridError, OSError):
+        if (lake.root / "lake.json").exists():
+            lists.disturbances(lake)
+            for source in find_sources(lake.opened()).values():
+                read_ahead(source)
 
 
 def _opened(request: Request) -> tuple[Lake, dict[str, Source]]:
@@ -106,10 +117,16 @@ def explain(request: Request, error: Exception) -> Response:
     return page(request, "fault.html", "That cannot be shown", status=status, message=message)
 
 
+def plotly_script(_: Request) -> Response:
+    """From Plotly's package. A browser that keeps it also keeps it compiled."""
+    path = str(files("plotly") / "package_data" / "plotly.min.js")
+    return FileResponse(path, headers={"cache-control": "max-age=31536000, immutable"})
+
+
 def timeline_page(request: Request) -> Response:
     lake, sources = _opened(request)
     outline = timeline.outline(sources, lake.settings[BandSettings])
-    return page(request, "timeline.html", "Timeline", lake, sources, outline=outline)
+    return page(request, "timeline.html", "Timeline", lake, sources, outline=outline, plotly=PLOTLY)
 
 
 def timeline_view(request: Request) -> Response:

@@ -31,10 +31,12 @@ def listen(port: int) -> socket.socket:
 
 def server_for(root: Path) -> uvicorn.Server:
     from grid_pipeline.api import GridLake
-    from grid_pipeline.explorer.app import create_app
+    from grid_pipeline.explorer.app import create_app, warm_up
 
+    lake = GridLake(root)
+    threading.Thread(target=warm_up, args=[lake], daemon=True).start()
     config = uvicorn.Config(
-        create_app(GridLake(root)),
+        create_app(lake),
         lifespan="off",
         ws="none",
         proxy_headers=False,

@@ -3,7 +3,7 @@
 
 const PIXELS = { top: 4, marks: 30, title: 24, lane: 9, bottom: 40 };
 const MOST_SHADED = 20;
-const MOST_DOTTED = 250;
+const MOST_DOTTED = 130;
 
 const themed = (colour) => getComputedStyle(document.body).getPropertyValue(`--${colour}`);
 // Plotly reads tags in its text, and a site's name is only text.
@@ -21,7 +21,8 @@ function lineTrace(source, channel, line, yaxis) {
     yaxis,
     name: source.name,
     mode: isDotted ? "lines+markers" : "lines",
-    line: { color: colour, width: 1.2, simplify: false },
+    // A browser draws a dense line several times faster if it is no wider than a pixel.
+    line: { color: colour, width: line.x ? 1.3 : 1, simplify: false },
     marker: { color: colour, size: line.y.length <= MOST_DOTTED ? 4 : 2.5 },
     hovertemplate: `<b>%{y:.8~g} ${unit}</b> ${escaped(source.title)}<br>%{x|%Y-%m-%d %H:%M:%S.%L}<extra></extra>`,
   };
