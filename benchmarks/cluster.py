@@ -126,6 +126,7 @@ def build_in_the_ui(folder: Path, lake: Lake, files: list[Path]) -> None:
 
 def main() -> None:
     os.environ |= {"GRID_OFFLINE": "1", "OMP_NUM_THREADS": "1"}
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit("Stopped."))  # so that the servers stop too
     with tempfile.TemporaryDirectory() as name, ExitStack() as stack:
         folder, started = Path(name), time.monotonic()
         files = simulate(folder)
