@@ -51,6 +51,8 @@ def announce(
 
 
 def _judge(lake: Lake, months: Collection[str] | None, holds_past: bool) -> None:
+    if unread_files(lake, "neso") or unread_files(lake, "pmu"):
+        return  # no table is current, and any site may have spoken
     arrivals = Arrivals(lake, datetime.now(UTC))
     news_since, newest_since = arrivals.now - NEWS, arrivals.newest - NEWS
 
@@ -64,17 +66,16 @@ def _judge(lake: Lake, months: Collection[str] | None, holds_past: bool) -> None
         if holds_past:
             pairs = [(alert, told) for alert, told in pairs if told or not is_past(alert)]
         changes = _follow(ledger, pairs)
-        held = {(told or alert).id for alert, told in pairs}
+        found = {(told or alert).id for alert, told in pairs}
         changes += ledger.withdraw(
-            lambda told: told.id not in held and told.rule in tables.get(_month(told), {})
+            lambda told: told.id not in found and told.rule in tables.get(_month(told), {})
         )
         past = [change for change in changes if is_past(change.alert)]
+        news = [change for change in changes if not is_past(change.alert)]
         _queue_past(lake, ledger, past)
-        for change in changes:
-            if not is_past(change.alert):
-                ledger.queue(change.message)
-        if not (unread_files(lake, "neso") or unread_files(lake, "pmu")):
-            _judge_silence(lake, ledger, arrivals)
+        for change in news:
+            ledger.queue(change.message)
+        _judge_silence(lake, ledger, arrivals)
 
 
 def _month(alert: Alert) -> str:

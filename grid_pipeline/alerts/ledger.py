@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from pydantic import BaseModel
 
-from grid_pipeline.alerts.alert import Alert, Message, State
+from grid_pipeline.alerts.alert import PAUSES, Alert, Message, State
 from grid_pipeline.lake.layout import Lake, digest_of, read_json
 from grid_pipeline.settings.grid import BandSettings
 
@@ -74,11 +74,12 @@ class Ledger(BaseModel):
         return None
 
     def withdraw(self, is_gone: Callable[[Alert], bool]) -> list[Change]:
-        """Close and forget the open alerts that no longer hold."""
+        """Close the open alerts that no longer hold. An event is remembered, lest it come back."""
         gone = [told for told in self.alerts if not told.is_over and is_gone(told)]
         for told in gone:
-            self.alerts.remove(told)
-            told.text = _farewell(told)
+            if told.rule not in PAUSES:
+                self.alerts.remove(told)
+            told.is_over, told.text = True, _farewell(told)
         return [Change(told, told.message("closed")) for told in gone]
 
     def queue(self, message: Message) -> None:
