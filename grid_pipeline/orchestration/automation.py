@@ -18,7 +18,7 @@ from grid_pipeline.lake.plan import Job
 from grid_pipeline.lake.status import next_work, outcome
 from grid_pipeline.lake.step import MONTHLY_STAGES
 from grid_pipeline.orchestration.alerts import open_or_alert, post_failure, post_recovery
-from grid_pipeline.orchestration.assets import months_present
+from grid_pipeline.orchestration.assets import MONTHS_PRESENT, months_present
 from grid_pipeline.orchestration.history import kept_open
 from grid_pipeline.orchestration.jobs import STAGE_JOBS
 from grid_pipeline.orchestration.mirror import mirror
@@ -157,17 +157,7 @@ def keep_current(
     announce(opened, [] if is_busy else None)
     if work:
         context.update_cursor(json.dumps(cursor))
-        urgent = {"dagster/priority": "1"}
-        return [
-            dg.RunRequest(
-                job_name=JOBS[stage],
-                partition_key=month,
-                asset_selection=[dg.AssetKey(name) for name in names],
-                tags={LAUNCHER_TAG: "sensor"}
-                | (urgent if stage == "ingest" and month in months[-1:] else {}),
-            )
-            for (stage, month), names in work.items()
-        ]
+        return [_request(job, names, months[-1:]) for job, names in work.items()]
     reason = outcome(opened, landed_files, None).verdict.reason or "The lake is current."
     if running:
         reason = "Waiting for the runs in progress."
@@ -175,6 +165,26 @@ def keep_current(
         reason = " ".join(stopped.values())
     context.update_cursor(json.dumps(cursor | {"moment": moment, "reason": reason}))
     return _skip(opened, reason)
+
+
+def _request(job: Job, names: list[str], newest: list[str]) -> dg.RunRequest:
+    """The newest month's measurements go first. `up_to_date` is left to `observe_lake`."""
+    stage, month = job
+    checks = [
+        dg.AssetCheckKey(dg.AssetKey(name), check.name)
+        for name in names
+        for check in graph()[name].checks
+    ]
+    if landed_files.name in names:
+        checks.append(MONTHS_PRESENT.key)
+    priority = int(stage == "ingest" and month in newest)
+    return dg.RunRequest(
+        job_name=JOBS[stage],
+        partition_key=month,
+        asset_selection=[dg.AssetKey(name) for name in names],
+        asset_check_keys=checks,
+        tags={LAUNCHER_TAG: "sensor", "dagster/priority": str(priority)},
+    )
 
 
 def _skip(lake: Lake, reason: str) -> dg.SkipReason:

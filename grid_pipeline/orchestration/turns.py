@@ -64,4 +64,6 @@ def choose_work(
         for stage in (stage for stage, job in JOBS.items() if job not in served):
             if overdue := _work_of(lake, stage, (held | work.keys()) - fed):
                 return work | overdue
+    if any(stage == "ingest" for stage, _ in running):
+        held.add(("land", None))  # with every file read, it would only compete for the cores
     return work or next_work(lake, default_steps(), held=held)

@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import os
 import re
 import time
 from contextlib import suppress
@@ -62,13 +63,14 @@ def hash_file(path: Path) -> str:
 
 def landed_paths(lake: Lake, source: Source) -> dict[str, Path]:
     """By their names in the source's folder."""
-    folder = lake.landing / source
-    paths = {path.relative_to(folder).as_posix(): path for path in folder.rglob("*")}
-    return {
-        name: path
-        for name, path in sorted(paths.items())
-        if not (name.endswith((SIDECAR, *UNFINISHED)) or HIDDEN.search(name)) and path.is_file()
-    }
+    top, paths = lake.landing / source, {}
+    for place, _, files in os.walk(top):  # rglob takes several times as long
+        folder = Path(place)
+        inside = "".join(f"{part}/" for part in folder.relative_to(top).parts)
+        for file in files:
+            if not (file.endswith((SIDECAR, *UNFINISHED)) or HIDDEN.search(inside + file)):
+                paths[inside + file] = folder / file
+    return {name: paths[name] for name in sorted(paths) if paths[name].is_file()}
 
 
 def landed(lake: Lake, source: Source) -> list[Landed]:
@@ -105,8 +107,11 @@ def record_arrivals(lake: Lake, source: Source) -> list[Landed]:
     if not all("added" in file.record for file in landed(lake, source)):
         with lake.lock(lake.landing):
             lake.forget()
-            latest, sites = 0.0, sites_within_folders(list(landed_paths(lake, source)))
-            for file in landed(lake, source):
+            files = landed(lake, source)
+            tops = {file.name.partition("/")[0] for file in files if "added" not in file.record}
+            near = sorted(file.name for file in files if file.name.partition("/")[0] in tops)
+            latest, sites = 0.0, sites_within_folders(near)
+            for file in files:
                 if "added" not in file.record:
                     file.record["added"] = after(latest)
                     if source == "pmu" and file.name in sites:
@@ -132,10 +137,12 @@ def after(latest: float) -> float:
 
 
 def read_record(path: Path) -> dict[str, Any]:
-    record = read_json(sidecar(path)) if sidecar(path).exists() else {}
-    if not isinstance(record, dict):
+    record = read_json(sidecar(path))
+    if isinstance(record, dict):
+        return record
+    if sidecar(path).exists():
         raise GridError(f"{sidecar(path)} is damaged. Delete it and add the file again.")
-    return record
+    return {}
 
 
 def still_arriving(lake: Lake) -> list[Path]:

@@ -54,6 +54,16 @@ def test_large_files_are_read_by_a_run_and_no_month_is_launched_meanwhile(
     assert daemon.wanted() == []
 
 
+def test_a_months_run_has_its_checks_and_no_listing_of_files_beside_it(daemon, drop):
+    drop("a.csv", "2023-02-10", wander(100))
+    (request,) = daemon.tick().run_requests
+    checks = {key.name for key in request.asset_check_keys}
+    assert "complete_share" in checks
+    assert "up_to_date" not in checks
+    daemon.record(request, Status.STARTED)
+    assert ("read_files", None) not in daemon.wanted()
+
+
 def test_the_report_gets_its_turn_though_there_is_always_more_to_ingest(lake, daemon, drop):
     launched = []
     for minute in range(7):
