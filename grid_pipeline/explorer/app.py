@@ -228,15 +228,17 @@ def _save(request: Request, saving: Saving) -> None:
 
 def report(request: Request) -> Response:
     """Only files inside the reports folder, wherever a name or a symbolic link points."""
-    name, (lake, _) = request.path_params["name"], _opened(request)
+    name, grid_lake = request.path_params["name"], request.app.state.lake
     if not name:
         return RedirectResponse("/reports/index.html")
     try:
-        path = Path(StaticFiles(directory=lake.reports, check_dir=False).lookup_path(name)[0])
+        folder = StaticFiles(directory=grid_lake.root / "reports", check_dir=False)
+        path = Path(folder.lookup_path(name)[0])
     except (OSError, ValueError):  # no file can have that name
         path = Path()
     if not path.is_file():
+        _opened(request)  # an empty lake has more to say
         raise HTTPException(404, MISSING.get(name, f"There is no report {name}."))
     if path.suffix != ".html":
         return FileResponse(path)
-    return with_bar(request, path.read_text("utf-8"), lake)
+    return with_bar(request, path.read_text("utf-8"), grid_lake.opened())

@@ -1,5 +1,7 @@
 """The explorer's main paths in a real browser, whose zone is not UTC."""
 
+import re
+import shutil
 from contextlib import contextmanager
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -10,10 +12,11 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
+from grid_pipeline.lake.layout import Lake
 from grid_pipeline.lake.links import event_path, timeline_path
 from grid_pipeline.steps.pmu import planted
 from grid_pipeline_tests.explorer.recording import FALL_S, NORTH, ODD, START, at
-from grid_pipeline_tests.support import make, read
+from grid_pipeline_tests.support import cli, make, read
 
 expect.set_options(timeout=30_000)
 
@@ -45,6 +48,10 @@ def drawn(page):
     )
     seconds = [(pd.Timestamp(time) - START).total_seconds() for time in span]
     return seconds, [name for name in names if name in (NORTH, ODD, "neso")]
+
+
+def in_review(page):
+    return page.text_content("#site"), pd.Timestamp(page.text_content("#time"))
 
 
 def test_the_timeline_is_zoomed_by_hand_and_its_address_holds_the_view(page):
@@ -122,7 +129,7 @@ def test_answers_in_the_review_queue_are_saved_and_a_run_takes_them_up(page, lak
     page.reload()
     events, given = page.locator("#strip button").count(), {}
     while len(given) < events:
-        given[page.text_content("#site"), pd.Timestamp(page.text_content("#time"))] = "transient"
+        given[in_review(page)] = "transient"
         page.keyboard.press("3")
     expect(page.locator("#progress")).not_to_contain_text("to save")
     page.keyboard.press("u")
@@ -136,6 +143,22 @@ def test_answers_in_the_review_queue_are_saved_and_a_run_takes_them_up(page, lak
     assert {site for site, _ in given} == {NORTH, ODD}
     page.reload()
     assert page.locator("#strip button").count() == 1 and page.locator("#waiting").is_hidden()
+
+
+def test_the_demos_loop_leads_from_review_to_labels_to_a_run(browser, served, demo_lake, tmp_path):
+    lake, given = Lake(shutil.copytree(demo_lake.root, tmp_path / "demo")), set()
+    with served(lake.root) as client, visiting(browser, client) as page:
+        page.goto("/disturbances")
+        page.get_by_role("link", name="Review").click()
+        for _ in range(15):
+            given.add(in_review(page))
+            page.keyboard.press("2")
+        expect(page.locator("#progress")).to_have_text(re.compile("15 labelled$"))
+        assert cli(lake.root, "run", "--select", "review_page").returncode == 0
+        page.reload()
+        assert in_review(page) not in given and page.locator("#waiting").is_hidden()
+    classes = read(lake, "pmu_event_classes").query("labelled_by == 'person' & label == 'impulse'")
+    assert len(given & set(zip(classes.site, classes.start_time, strict=True))) == 15
 
 
 def test_nothing_is_wider_than_a_phone(browser, reader):

@@ -94,6 +94,9 @@ def test_an_empty_lake_says_what_to_do_and_is_not_created(served, tmp_path):
         assert not root.exists()
         add(Lake(root), "neso", write_series(tmp_path / "a.csv", "2025-01-01", wander(60)))
         assert "no run has built" in client.get("/").text
+        (root / "reports").mkdir()
+        (root / "reports/study.html").write_text("<body>A study needs no samples")
+        assert "A study needs" in client.get("/reports/study.html").text
 
 
 def test_links_lead_to_their_pages(reader, built):
