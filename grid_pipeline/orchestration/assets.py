@@ -29,6 +29,7 @@ from grid_pipeline.orchestration.resource import (
 )
 from grid_pipeline.orchestration.turns import being_fed
 from grid_pipeline.sources.downloading import download, missing_months
+from grid_pipeline.sources.parsed import read_new_files
 from grid_pipeline.steps.graph import graph, landed_months
 from grid_pipeline.steps.landed import landed_files
 
@@ -85,28 +86,30 @@ def _nothing(context: Context, reason: str) -> Any:
 
 
 @dg.asset(name=DOWNLOAD, group_name="neso", partitions_def=MONTHS, kinds={"python"})
-def neso_download(context: Context, lake: LakeResource) -> Any:
+def neso_download(context: Context, lake: LakeResource) -> Iterator[Any]:
     """The month's file from NESO's portal, if the lake has none or NESO has revised it.
 
     Supported by National Energy SO Open Data.
     """
-    opened, tags = lake.open(), context.run.tags
+    opened = lake.open()
     with failing_clearly(opened, f"{DOWNLOAD} {context.partition_key}"):
-        month = _month(context)
-        build(opened, landed_files)
-        has_data = month in landed_months(opened)
-        is_new_by_hand = not has_data and LAUNCHER_TAG not in tags
-        if not (
-            tags.get(DOWNLOAD_TAG) == "yes" or is_new_by_hand or _is_asked_for_by_name(context)
-        ):
-            return _nothing(context, "The month's files are landed, so the portal was not asked.")
-        try:
-            state = download(opened, month)
-        except Absent as absence:
-            if not has_data:
-                raise
-            _say(context, f"{DOWNLOAD} {month}: {absence}")
-            return _nothing(context, str(absence))
+        result = _download(context, opened, _month(context))
+    yield result
+
+
+def _download(context: Context, lake: Lake, month: str) -> Any:
+    read_new_files(lake)
+    has_data, tags = month in landed_months(lake), context.run.tags
+    is_new_by_hand = not has_data and LAUNCHER_TAG not in tags
+    if not (tags.get(DOWNLOAD_TAG) == "yes" or is_new_by_hand or _is_asked_for_by_name(context)):
+        return _nothing(context, "The month's files are landed, so the portal was not asked.")
+    try:
+        state = download(lake, month)
+    except Absent as absence:
+        if not has_data:
+            raise
+        _say(context, f"{DOWNLOAD} {month}: {absence}")
+        return _nothing(context, str(absence))
     _say(context, f"{DOWNLOAD} {month}: {state}")
     return dg.MaterializeResult(metadata={"state": state})
 

@@ -20,7 +20,7 @@ from grid_pipeline.lake.step import Step
 from grid_pipeline.orchestration.alerts import open_or_alert
 from grid_pipeline.orchestration.names import COMMAND_VARIABLE, DOWNLOAD, JOBS
 from grid_pipeline.settings.operations import OperationSettings
-from grid_pipeline.sources.parsed import READ_SOURCES, files_of, parse_all
+from grid_pipeline.sources.parsed import files_of, read_new_files
 from grid_pipeline.steps.graph import default_steps, graph, with_inputs
 from grid_pipeline.steps.landed import all_parsed
 
@@ -44,8 +44,7 @@ def run(
     lake = open_or_alert(root)
     lake.sweep()
     os.environ[COMMAND_VARIABLE] = uuid4().hex
-    for source in READ_SOURCES:
-        parse_all(lake, source)
+    read_new_files(lake)
     wants_neso = DOWNLOAD in select or graph()["neso_raw"] in steps
     downloads = [m for m in months or () if wants_neso and _needs_portal(lake, m, download)]
     failures: list[str] = []

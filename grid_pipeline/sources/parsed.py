@@ -182,6 +182,11 @@ def parse_all(lake: Lake, source: Source) -> list[Parsed]:
     return parsed_files(lake, source)
 
 
+def read_new_files(lake: Lake) -> None:
+    for source in READ_SOURCES:
+        parse_all(lake, source)
+
+
 def files_of(lake: Lake, month: str) -> list[Landed]:
     """The NESO files that lie mostly in the month or, until they are read, are named after it."""
     known = _recalled(lake, "neso")

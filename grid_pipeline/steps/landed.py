@@ -9,7 +9,13 @@ from grid_pipeline.lake.schema import INT, TEXT, TIME, Column, Rows, Table
 from grid_pipeline.lake.step import Check, Feed, step
 from grid_pipeline.lake.stored import Part
 from grid_pipeline.sources.feeds import ReadFiles
-from grid_pipeline.sources.parsed import READ_SOURCES, Parsed, parse_all, parsed_files, prune
+from grid_pipeline.sources.parsed import (
+    READ_SOURCES,
+    Parsed,
+    parsed_files,
+    prune,
+    read_new_files,
+)
 
 FIRST_STEP = (
     "The lake is empty. Land a file with `grid-pipeline add neso FILE` or `grid-pipeline add pmu "
@@ -37,8 +43,7 @@ def all_parsed(lake: Lake) -> list[Parsed]:
 
 class EveryFile(Feed):
     def prepare(self, lake: Lake) -> None:
-        for source in READ_SOURCES:
-            parse_all(lake, source)
+        read_new_files(lake)
 
     def fetch(self, lake: Lake, part: Part) -> tuple[dict[str, str], Lake]:
         for source in READ_SOURCES:

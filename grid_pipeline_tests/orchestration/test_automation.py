@@ -54,7 +54,7 @@ def test_a_failed_month_is_not_launched_over_and_over_and_holds_up_nothing(lake,
     daemon.record(bad, dg.DagsterRunStatus.FAILURE)
     assert [each.partition_key for each in daemon.tick().run_requests] == [good.partition_key]
     make_month(lake, "ingest", "2023-02")
-    assert daemon.wanted() == [("report_month", "2023-02")]
+    assert daemon.wanted() == [("collate", None)]
 
 
 def make_month(lake, stage, month):
@@ -75,7 +75,7 @@ def test_cancelled_work_waits_to_be_asked_and_nothing_is_built_on_it(
     assert "ingest_month 2023-02 was cancelled. To resume it" in daemon.tick().skip_message
     make_month(lake, "ingest", "2023-02")
     daemon.record(request, dg.DagsterRunStatus.SUCCESS)
-    assert daemon.wanted() == [("report_month", "2023-02")]
+    assert daemon.wanted() == [("collate", None)]
 
 
 def test_measurements_do_not_wait_for_a_training_in_progress(lake, daemon, instance, tmp_path):

@@ -51,7 +51,15 @@ def test_the_lineage_is_the_steps_own_and_each_has_its_code_version():
 
 def test_what_is_absent_stays_missing_and_studies_do_not_start(lake, january, daemon, instance):
     study = next(step.name for step in graph().values() if step.stage == "study")
-    names = ["pmu_raw", "pmu_clean", "neso_clean", "monthly_report", study]
+    names = [
+        "pmu_raw",
+        "pmu_clean",
+        "neso_clean",
+        "monthly_report",
+        study,
+        "neso_download",
+        "neso_raw",
+    ]
     result = daemon.materialise(JANUARY, *names)
     assert result.success
     assert [shown(instance, name) for name in names[:4]] == [None, None, *["MATERIALIZED"] * 2]
