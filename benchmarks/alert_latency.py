@@ -9,6 +9,7 @@ built in FOLDER, and used again by the next run.
 
 import argparse
 import os
+import shutil
 import sys
 import time
 from contextlib import ExitStack
@@ -83,18 +84,12 @@ def main(folder: Path, sites: int, trips: int) -> None:
         hook = stack.enter_context(FakePortal())
         hook.posts = Heard()
         lake.change_setting("operations", "webhook_url", hook.url)
+        shutil.rmtree(lake.root / "dagster", ignore_errors=True)  # runs that were cut off
         grid_pipeline(lake.root, "run")
         command = (sys.executable, "-m", "grid_pipeline", "ui", "--lake", lake.root)
-        began = time.time()
         start(stack, folder / "ui.log", *command, "--port", free_port())
         instance = stack.enter_context(dg.DagsterInstance.from_config(str(lake.root / "dagster")))
-        wait_until(
-            lambda: any(
-                (state.instigator_data.last_tick_timestamp or 0) > began
-                for state in instance.all_instigator_state()
-            ),
-            pause_s=1,
-        )
+        wait_until(lambda: instance.all_instigator_state(), pause_s=1)
         dropped = feed(lake, days, trips)
         time.sleep(60)
     print("| trip | alerts | seconds from the drop to the first |\n|---|--:|--:|")
