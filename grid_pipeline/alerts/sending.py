@@ -1,5 +1,6 @@
 """One message to one address: through Apprise to a service that it knows, or else as JSON."""
 
+import logging
 import re
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
@@ -44,6 +45,7 @@ def send(address: str, message: Message) -> str | None:
 def _send(address: str, message: Message) -> None:
     import apprise  # it takes half a second to load its services
 
+    logging.getLogger("apprise").propagate = False  # it logs a plain webhook's address as an error
     # With no time limit of its own, Apprise starts no thread that could keep the process alive.
     asset = apprise.AppriseAsset(app_id="grid-pipeline", async_mode=False, service_timeout=0)
     if service := apprise.Apprise.instantiate(address, asset):

@@ -19,6 +19,9 @@ class Hook(ThreadingHTTPServer):
         self.status, self.delay_s, self.tries, self.posts = 200, 0, 0, []
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
+    def handle_error(self, *_):
+        """A client that has given up has closed its socket."""
+
     @property
     def events(self):
         return [post["event"] for post in self.posts]
