@@ -10,11 +10,7 @@ UNDAMPED_BELOW = 0.01
 """A damping ratio that a fit of some seconds cannot tell from none."""
 # How many times likelier a shape makes its class, seen at one site and at several. Swings can
 # hide a loss from one site, but nothing else leaves several at one new level.
-_SUPPORT = {
-    "step": ("rise_fall", 4, 1e9),
-    "oscillation": ("transient", 8, 1000),
-    "spike": ("impulse", 2, 2),
-}
+_SUPPORT = {"step": ("rise_fall", 1, 1e9), "oscillation": ("transient", 30, 1e5)}
 _LEAST_PROBABILITY = 1e-6
 
 
@@ -31,7 +27,8 @@ def weigh_evidence(
     for shape, (label, alone, together) in _SUPPORT.items():
         rows = shapes == shape
         odds[rows, LABELS.index(label)] *= np.where(series_counts[rows] > 1, together, alone)
-    odds[is_undamped, LABELS.index("transient")] += odds[is_undamped, NORMAL]
-    odds[(shapes == "step") | is_undamped, NORMAL] = 0
+    for rows, label in ((shapes == "step", "rise_fall"), (is_undamped, "transient")):
+        odds[rows, LABELS.index(label)] += odds[rows, NORMAL]
+        odds[rows, NORMAL] = 0
     odds *= (built_in.sum(axis=1) / odds.sum(axis=1))[:, None]
     return np.hstack([odds, probabilities[:, len(LABELS) :]])

@@ -12,7 +12,7 @@ from grid_pipeline.sources.simulator.swing import Grid, Network, mode_response
 
 SIZES_HZ = {"impulse": (0.02, 0.5), "transient": (0.008, 0.2), "rise_fall": (0.025, 0.6)}
 # Under larger swings than this, one site alone cannot tell a loss from a ringdown.
-_MOST_LOSS_SWING = 2
+_MOST_LOSS_SWING = 1.2
 
 
 def event_shape(

@@ -157,7 +157,7 @@ def _row(one: Disturbance, events: Events) -> dict[str, Any]:
         **ringing,
         "start_time": _time(one.trace.onset, one.rate_hz),
         "end_time": _time(one.trace.stop, one.rate_hz),
-        "shape": one.shape,
+        "shape": "oscillation" if ringing and one.shape != "step" else one.shape,
         "site_count": len(one.sightings),
         "sites": [sighting.site for sighting in one.sightings],
         "is_in_slow_series": one.is_in_slow_series,
