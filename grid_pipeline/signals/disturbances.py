@@ -23,6 +23,7 @@ from grid_pipeline.signals.event_shapes import (
     Shape,
     excursion_shape,
     lasting_step,
+    later_step,
     passing_shape,
 )
 from grid_pipeline.signals.grouping import (
@@ -148,7 +149,12 @@ def _from_group(group: Group) -> Disturbance:
     traces = traces_of(sightings, onset - lead, stop + TAIL_S * rate_hz)
     median = Sighting("", onset, stop, onset - lead, median_trace(traces))
 
-    direction = int(np.sign(lasting_step(median.frequency_hz, lead, rate_hz=rate_hz)))
+    samples = median.frequency_hz
+    if not median.has_step(rate_hz) and (
+        later := later_step(samples, lead, stop - median.first, rate_hz=rate_hz)
+    ):
+        median = median._replace(onset=median.first + later)
+    direction = int(np.sign(lasting_step(samples, median.onset - median.first, rate_hz=rate_hz)))
     if direction:
         shape: Shape = "step"
     else:
@@ -160,7 +166,7 @@ def _from_group(group: Group) -> Disturbance:
         median = _up_to_extreme(median, rate_hz, direction)
     found = Disturbance(median, rate_hz, shape, direction, sightings)
     if direction and _is_still_settling(found.figures()):
-        settling = median._replace(stop=max(median.stop, onset + SETTLED_S[1] * rate_hz + 1))
+        settling = median._replace(stop=max(median.stop, median.onset + SETTLED_S[1] * rate_hz + 1))
         extreme_at = replace(found, trace=settling).figures().extreme_at
         found.trace = median._replace(stop=max(median.stop, extreme_at + 1))
     return found

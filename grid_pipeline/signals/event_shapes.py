@@ -6,6 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from grid_pipeline.arrays import Floats
+from grid_pipeline.signals.onsets import find_onsets
 
 Shape = Literal["step", "drift", "spike", "oscillation", "unclear"]
 LABEL_OF_SHAPE: dict[Shape, str] = {
@@ -54,6 +55,19 @@ def lasting_step(frequency_hz: Floats, onset: int, *, rate_hz: int) -> float:
     is_slight = abs(whole) < max(_LASTING_SHARE * abs(soon), _LEAST_SHARE_OF_PEAK * peak_hz)
     is_gone = direction * later + later_sd < _LASTING_SHARE * abs(soon)
     return 0.0 if is_slight or is_gone else float(whole)
+
+
+def later_step(frequency_hz: Floats, onset: int, stop: int, *, rate_hz: int) -> int | None:
+    """The onset of a lasting step that comes later in an event and dwarfs what came before it."""
+    distance_hz = np.nan_to_num(np.abs(frequency_hz[onset:stop] - frequency_hz[onset - 1]))
+    rough = onset + np.argmax(distance_hz >= distance_hz.max() / 2, keepdims=True)
+    if rough[0] < onset + _SPIKE_S * rate_hz:
+        return None
+    later = int(find_onsets(np.diff(frequency_hz, prepend=np.nan), rough, rate_hz=rate_hz)[0])
+    if later <= onset:
+        return None
+    step_hz = lasting_step(frequency_hz, later, rate_hz=rate_hz)
+    return later if abs(step_hz) > 2 * distance_hz[: later - onset].max() else None
 
 
 def passing_shape(frequency_hz: Floats, onset: int, *, rate_hz: int) -> Shape:

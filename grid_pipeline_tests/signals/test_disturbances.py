@@ -106,6 +106,12 @@ def test_a_fall_in_coarse_steps_is_followed_to_its_nadir():
     assert found.figures().extreme_hz == series[ONSET : ONSET + 520].min()
 
 
+def test_a_trip_that_follows_a_blip_within_one_event_is_a_step_from_its_own_onset():
+    series = wander() + spike(size_hz=0.03) + fall(25)
+    (found,) = from_sites([Sighting("a", ONSET, ONSET + 400, 0, series)], within_s=5)
+    assert (found.shape, found.start_s) == ("step", pytest.approx(625, abs=0.5))
+
+
 def test_sites_that_swing_against_each_other_saw_one_oscillation():
     (ringdown,) = disturbances(swing(0.05), swing(-0.05), is_one_grid=False)
     assert (ringdown.shape, ringdown.beginning()[1]) == ("oscillation", None)

@@ -10,7 +10,7 @@ UNDAMPED_BELOW = 0.01
 """A damping ratio that a fit of some seconds cannot tell from none."""
 # How many times likelier a shape makes its class, seen at one site and at several. Swings can
 # hide a loss from one site, but nothing else leaves several at one new level.
-_SUPPORT = {"step": ("rise_fall", 1, 1e9), "oscillation": ("transient", 30, 1e5)}
+_SUPPORT = {"step": ("rise_fall", 2, 1e9), "oscillation": ("transient", 30, 1e5)}
 _LEAST_PROBABILITY = 1e-6
 
 
