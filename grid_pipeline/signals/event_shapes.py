@@ -48,7 +48,7 @@ def lasting_step(frequency_hz: Floats, onset: int, *, rate_hz: int) -> float:
     soon, whole, later = moves[-1]
     soon_sd, whole_sd, later_sd = map(_spread, moves[: -_LEVELS_S.max()].T)
     is_clear = abs(soon) > _SOON_SIGMAS * soon_sd or abs(whole) > _WHOLE_SIGMAS * whole_sd
-    if not is_clear or abs(whole) < _LEAST_STEP_HZ:
+    if not (is_clear and abs(whole) >= _LEAST_STEP_HZ):
         return 0.0
     direction = np.sign(whole)
     peak_hz = np.fmax.reduce(np.abs(seconds[AMBIENT_S:] - seconds[AMBIENT_S - 1])[:_SUDDEN_S])

@@ -112,6 +112,20 @@ def test_a_trip_that_follows_a_blip_within_one_event_is_a_step_from_its_own_onse
     assert (found.shape, found.start_s) == ("step", pytest.approx(625, abs=0.5))
 
 
+@given(st.integers(1, 300), st.integers(1, 700), st.integers(0, 100), st.integers(1, 3))
+def test_a_recording_may_start_end_or_break_anywhere_about_an_onset(before, after, gap, sites):
+    series = wander() + fall()
+    series[: ONSET - before] = series[ONSET + after :] = np.nan
+    series[ONSET + gap + 1 : ONSET + 2 * gap + 1] = np.nan
+    stop = ONSET + min(after, 100)
+    seen = [Sighting(f"s{site}", ONSET, stop, 0, series) for site in range(sites)]
+    found = from_sites(seen, within_s=5)
+    assert sum(len(one.sightings) for one in found) == sites
+    for one in found:
+        assert one.figures().extreme_hz in series[ONSET:]
+        assert one.beginning()[1] is None
+
+
 def test_sites_that_swing_against_each_other_saw_one_oscillation():
     (ringdown,) = disturbances(swing(0.05), swing(-0.05), is_one_grid=False)
     assert (ringdown.shape, ringdown.beginning()[1]) == ("oscillation", None)
