@@ -1,6 +1,7 @@
 """What the event page and the monthly report show of oscillations and modes."""
 
 import io
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 from PIL import Image
 
-from grid_pipeline.reports.charts import PALETTE, Chart
+from grid_pipeline.reports.charts import Chart
 from grid_pipeline.reports.pages import png_uri
 from grid_pipeline.reports.words import UNKNOWN, duration, hertz, moment, number, percent
 from grid_pipeline.signals.oscillations.modes import BLOCK_S
@@ -20,22 +21,23 @@ _COLUMNS = 744
 _SHADES = np.array([(12, 16, 48), (44, 70, 142), (34, 150, 140), (150, 212, 80), (255, 245, 170)])
 
 
-def event_section(oscillations: pa.Table, shapes: pa.Table) -> dict[str, Any]:
-    """`oscillations` are the rows to show, and `shapes` at least theirs."""
+def event_section(
+    oscillations: pa.Table, shapes: pa.Table, colours: Mapping[str | None, str]
+) -> dict[str, Any]:
+    """`oscillations` are the rows to show, `shapes` at least theirs, and `colours` the sites'."""
     found, sites = oscillations.to_pandas(), shapes.to_pandas()
     found = found.assign(is_rung=found.kind == "ringdown")
     found = found.sort_values(["is_rung", "amplitude_hz"], ascending=[True, False])
     shown = []
     for row in found.head(MOST_ON_A_PAGE).itertuples():
         own = sites[(sites.start_time == row.start_time) & (sites.frequency_hz == row.frequency_hz)]
-        shown.append(_explained(row, own))
+        shown.append(_explained(row, own.assign(colour=[colours.get(s, "grey") for s in own.site])))
     return {"shown": shown, "more": len(found) - len(shown)}
 
 
 def _explained(row: Any, sites: pd.DataFrame) -> dict[str, Any]:
-    colours = [*PALETTE[:-1], *[PALETTE[-1]] * len(sites)][: len(sites)]
     tips = sites.amplitude_hz / sites.amplitude_hz.max() * np.exp(1j * np.radians(sites.phase_deg))
-    sites = sites.assign(colour=colours, x=100 * np.real(tips), y=-100 * np.imag(tips))
+    sites = sites.assign(x=100 * np.real(tips), y=-100 * np.imag(tips))
     has_energy = bool(sites.energy_share.notna().any())
     ranked = sites.sort_values("energy_share", ascending=False) if has_energy else sites
     return {

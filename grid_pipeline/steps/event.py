@@ -155,7 +155,8 @@ class Event:
         is_shown = (pc.field("end_time") > _utc(start)) & (
             pc.field("nominal_hz") == self._nominal_hz
         )
-        return event_section(found.filter(is_shown), shapes)
+        colours = one.site_colours([site for site in self.traces if site is not None])
+        return event_section(found.filter(is_shown), shapes, colours)
 
     @cached_property
     def samples(self) -> pd.DataFrame:

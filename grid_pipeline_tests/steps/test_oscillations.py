@@ -84,7 +84,8 @@ def test_the_pages_name_the_source_and_keep_sites_as_text(network):
         pq.read_table(network.tables / name / "month=2025-01") for name in TABLES
     )
     macros = pages._TEMPLATES.get_template("oscillations.html").module
-    event = macros.event(event_section(found, shapes))
+    event = macros.event(event_section(found, shapes, {"A": "teal"}))
+    assert 'stroke="var(--teal)"' in event
     assert "The source is <b>A</b>" in event
     assert "The source is <b>unknown</b>. No site has power or current." in event
     month = macros.month(month_section(found, modes, spectra))
