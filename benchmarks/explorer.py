@@ -82,7 +82,7 @@ def visit(page: Page, address: str) -> float:
     started = time.perf_counter()
     if not page.goto(address).ok:
         sys.exit(f"{address}: {page.text_content('.lead')} The lake may need a run.")
-    page.wait_for_function("!document.querySelector('[aria-busy=true]')")
+    page.wait_for_function("() => !document.querySelector('[aria-busy=true]')")
     page.evaluate(PAINTED)
     return time.perf_counter() - started
 
