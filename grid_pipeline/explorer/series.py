@@ -1,0 +1,176 @@
+"""What the timeline draws of a series: its frames, or else each pixel's lowest and highest.
+
+A view reads the coarsest of three levels that is fine enough: the samples, the overview tables, or
+those tables binned again and kept in memory.
+"""
+
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from grid_pipeline.arrays import Floats, Ints
+from grid_pipeline.constants import DAY, MINUTE, SECOND
+from grid_pipeline.explorer.sources import Source
+from grid_pipeline.lake.stored import read_rows
+from grid_pipeline.signals.binning import binned
+from grid_pipeline.signals.runs import find_runs
+from grid_pipeline.steps import overview
+from grid_pipeline.steps.overview import CLEAN, RECORDED, Bins, micros
+
+BUCKETS = 1000
+"""The most that a view is cut into. It may have half as many, where that saves reading a level."""
+COARSE_BIN = 10 * MINUTE
+REDUCERS = {"lowest": np.fmin, "highest": np.fmax, "valued": np.add}
+Piece = tuple[Ints, Bins]
+"""Bins, with the time at which each starts."""
+
+
+def series_view(source: Source, channels: Sequence[str], start: int, stop: int) -> dict[str, Any]:
+    """Its line for each channel that it has, and its gaps, between two times in microseconds."""
+    channels = [name for name in channels if name in source.units]
+    finest = overview.PMU_BIN if source.site else overview.NESO_BIN
+    wanted = (stop - start) / BUCKETS
+    levels = (COARSE_BIN, finest)
+    level = next(
+        (each for each in levels if each <= 2 * wanted), SECOND // source.recording.rate_hz
+    )
+    width = level * math.ceil(wanted / level)
+    edges = np.arange(start // width * width, stop + width + 1, width)
+    days = source.days_between(edges[0], edges[-1])
+
+    if level in levels:
+        pieces = [_overview(source, day, channels, level) for day in days]
+        bins = _binned_again(pieces, _names(channels), edges)
+        lines = {name: _envelope(bins, name, edges) for name in channels}
+    else:
+        clean, raw = _samples(source, days, channels, edges)
+        bins = _bins_of(source, clean, raw, edges)
+        lines = {}
+        for name in channels:
+            rows = clean if name == CLEAN else raw
+            is_sparse = len(rows) <= 2 * BUCKETS
+            lines[name] = _frames(rows, name) if is_sparse else _envelope(bins, name, edges)
+    return {"lines": lines, "gaps": _gaps(source, bins["valued_s"], edges)}
+
+
+def read_ahead(source: Source) -> None:
+    """Bin its latest year of frequency and month of every channel, before a view asks for them."""
+    days = [day for day in source.days if source.path("overview", day).exists()]
+    for day in days[-366:]:
+        _overview(source, day, list(source.units) if day in days[-31:] else [CLEAN], COARSE_BIN)
+
+
+def iso(times_us: Any) -> Any:
+    return np.datetime_as_string(np.asarray(times_us, np.int64).view("datetime64[us]")).tolist()
+
+
+def _names(channels: Sequence[str]) -> tuple[str, ...]:
+    return "valued_s", *(f"{end}_{name}" for name in channels for end in ("lowest", "highest"))
+
+
+def _samples(
+    source: Source, days: list[str], channels: Sequence[str], edges: Ints
+) -> tuple[pa.Table, pa.Table]:
+    """The clean rows, and the raw rows of the other channels."""
+    span = edges[[0, -1]].view("datetime64[us]")
+
+    def read(form: str, columns: list[str]) -> pa.Table:
+        paths = [source.path(form, day) for day in days if columns]
+        found = [read_rows(p, "time", ["time", *columns], *span) for p in paths if p.exists()]
+        empty = {"time": span[:0]} | {name: np.empty(0) for name in columns}
+        return pa.concat_tables(found or [pa.table(empty)])
+
+    columns = [CLEAN if name == RECORDED else name for name in channels if name != CLEAN]
+    return read("clean", [CLEAN]), overview.as_recorded(read("raw", columns))
+
+
+def _bins_of(source: Source, clean: pa.Table, raw: pa.Table, edges: Ints) -> Bins:
+    rate_hz = source.recording.rate_hz
+    return overview.clean_bins(clean, rate_hz, edges) | overview.extremes(raw, edges)
+
+
+def _overview(source: Source, day: str, channels: Sequence[str], level: int) -> Piece:
+    """A day's bins. Until a run has made its overview, they come from its samples."""
+    path = source.path("overview", day)
+    try:
+        changed_ns = path.stat().st_ctime_ns
+    except FileNotFoundError:
+        edges = _edges_of(day, level)
+        return edges[:-1], _bins_of(source, *_samples(source, [day], channels, edges), edges)
+    if level != COARSE_BIN:
+        return _read_bins(path, _names(channels))
+    bins: Bins = {}
+    for name in channels or [CLEAN]:
+        bins |= _coarse(path, day, name, changed_ns)
+    return _edges_of(day, level)[:-1], bins
+
+
+def _edges_of(day: str, width: int) -> Ints:
+    return np.datetime64(day, "us").astype(np.int64) + np.arange(0, DAY + 1, width)
+
+
+def _read_bins(path: Path, names: Sequence[str]) -> Piece:
+    rows = read_rows(path, columns=["time", *names])
+    return micros(rows), {name: rows[name].to_numpy() for name in names}
+
+
+@lru_cache(40_000)
+def _coarse(path: Path, day: str, channel: str, _changed_ns: int) -> Bins:
+    names = _names([channel])
+    return _binned_again([_read_bins(path, names)], names, _edges_of(day, COARSE_BIN))
+
+
+def _binned_again(pieces: list[Piece], names: Sequence[str], edges: Ints) -> Bins:
+    times, result = np.concatenate([edges[:0], *(times for times, _ in pieces)]), {}
+    for name in names:
+        values = np.concatenate([[], *(bins[name] for _, bins in pieces)])
+        reduce = REDUCERS[name.partition("_")[0]]
+        values = np.nan_to_num(values) if reduce is np.add else values
+        result[name] = binned(reduce, times, values, edges)
+    return result
+
+
+def _plain(values: Floats) -> list[float | None]:
+    return [value if math.isfinite(value) else None for value in values.tolist()]
+
+
+def _envelope(bins: Bins, channel: str, edges: Ints) -> dict[str, Any]:
+    """Each bucket's lowest and highest, evenly spaced, in the order in which the series tends."""
+    pairs = np.column_stack([bins[f"lowest_{channel}"], bins[f"highest_{channel}"]])
+    middles = np.pad(pairs.mean(axis=1), 1, "edge")
+    is_falling = middles[2:] < middles[:-2]
+    pairs[is_falling] = pairs[is_falling, ::-1]
+    width = int(edges[1] - edges[0])
+    return {"x0": iso(edges[0] + width // 4), "dx": width / 2000, "y": _plain(pairs.ravel())}
+
+
+def _frames(rows: pa.Table, channel: str) -> dict[str, Any]:
+    """Every sample, with a null wherever some are missing."""
+    times, values = micros(rows), rows[channel].to_numpy().astype(float)
+    steps = np.diff(times)
+    breaks = np.flatnonzero(steps > 1.5 * np.median(steps)) + 1 if len(steps) else steps
+    times, values = np.insert(times, breaks, times[breaks - 1]), np.insert(values, breaks, np.nan)
+    return {"x": iso(times), "y": _plain(values)}
+
+
+def _gaps(source: Source, valued_s: Floats, edges: Ints) -> list[dict[str, Any]]:
+    """Runs of buckets in which the clean series has no value, and of those that lack only some."""
+    series, valued_s = source.recording, np.nan_to_num(valued_s)
+    edges = edges.clip(series.first_us, series.last_us + SECOND // series.rate_hz)
+    missing_s = np.diff(edges) / SECOND - valued_s
+    is_lacking = missing_s > 0.5 / series.rate_hz
+    return [
+        {
+            "start": iso(edges[start]),
+            "end": iso(edges[stop]),
+            "missing_s": round(missing_s[start:stop].sum(), 1),
+            "is_whole": is_whole,
+        }
+        for is_whole in (False, True)
+        for start, stop in zip(*find_runs(is_lacking & ((valued_s == 0) == is_whole)), strict=True)
+    ]
