@@ -1,5 +1,7 @@
 """From landed files to what a webhook hears."""
 
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -62,6 +64,17 @@ def test_a_fall_that_later_passes_the_limit_stays_one_alert(hook, feed):
         feed(values[start:stop].round(3), start)
     assert hook.events == ["disturbance", "statutory_excursion", "alert_closed"]
     assert len({post["alert_id"] for post in hook.posts}) == 1
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_wherever_files_cut_a_trip_it_is_one_alert_that_ends_with_its_nadir(hook, feed, seed):
+    values = trip(1000, 700, 0.4, 10, seed)
+    cuts = np.sort(np.random.default_rng(seed).integers(7000, 7400, 3))
+    for start, stop in pairwise([0, *cuts, len(values)]):
+        feed(values[start:stop], start / 10, site="Cork")
+    assert len({post["alert_id"] for post in hook.posts}) == 1
+    assert [post["state"] for post in hook.posts].index("closed") == len(hook.posts) - 1
+    assert hook.posts[-1]["extreme_hz"] == pytest.approx(49.6, abs=0.01)
 
 
 def test_a_site_that_reports_late_and_saw_it_sooner_adds_no_alert(hook, feed):
