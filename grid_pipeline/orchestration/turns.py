@@ -59,11 +59,16 @@ def choose_work(
     if not read_small_files(lake):
         return _work_of(lake, "land", held)
     work, fed = _work_of(lake, "ingest", held), being_fed(instance) - stopped
-    if fed and all(stage in ("ingest", "train") for stage, _ in running):
+    stages = {stage for stage, _ in running}
+    if fed and stages - {"ingest", "train"}:
+        return work  # one of the two places in Dagster's queue stays free for the next file
+    if fed:
         served = {JOBS["ingest"], *(run.job_name for run in _recent_runs(instance))}
         for stage in (stage for stage, job in JOBS.items() if job not in served):
             if overdue := _work_of(lake, stage, (held | work.keys()) - fed):
                 return work | overdue
-    if any(stage == "ingest" for stage, _ in running):
+    if work or fed & running:
+        return work
+    if "ingest" in stages:
         held.add(("land", None))  # with every file read, it would only compete for the cores
-    return work or next_work(lake, default_steps(), held=held)
+    return next_work(lake, default_steps(), held=held)

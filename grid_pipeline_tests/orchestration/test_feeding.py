@@ -74,6 +74,9 @@ def test_the_report_gets_its_turn_though_there_is_always_more_to_ingest(lake, da
             daemon.record(request, Status.SUCCESS)
         launched += [request.job_name for request in requests]
     assert launched.count("report_month") == 1
+    daemon.record(dg.RunRequest(job_name="collate"), Status.STARTED)
+    daemon.record(requests[0], Status.STARTED)
+    assert daemon.wanted() == []
 
 
 def test_a_run_tells_of_what_is_going_on_and_leaves_the_past_to_the_sensor(
