@@ -61,7 +61,7 @@ def choose_work(
     work, fed = _work_of(lake, "ingest", held), being_fed(instance) - stopped
     stages = {stage for stage, _ in running}
     if fed and stages - {"ingest", "train"}:
-        return work  # one of the two places in Dagster's queue stays free for the next file
+        return work  # or the next file would find both of Dagster's places taken
     if fed:
         served = {JOBS["ingest"], *(run.job_name for run in _recent_runs(instance))}
         for stage in (stage for stage, job in JOBS.items() if job not in served):
