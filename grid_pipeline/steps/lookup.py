@@ -7,7 +7,7 @@ from grid_pipeline.arrays import Floats
 from grid_pipeline.lake.layout import Lake
 from grid_pipeline.lake.months import Time, month_of, month_range
 from grid_pipeline.lake.outputs import find_stored, parts
-from grid_pipeline.lake.status import verdicts
+from grid_pipeline.lake.plan import at_rest
 from grid_pipeline.lake.stored import Part, Stored
 from grid_pipeline.steps.graph import graph
 from grid_pipeline.steps.traces import SECOND, read_trace
@@ -21,8 +21,7 @@ def around(centre: Time, span_s: tuple[float, float]) -> tuple[Time, Time]:
 def is_current(lake: Lake, name: str, start: Time, stop: Time) -> bool:
     """False if any of the table is stale or has failed in the months that a span touches."""
     months = month_range(month_of(start), month_of(stop))
-    found = (each for month in months for each in verdicts(lake, graph()[name], month).values())
-    return not any(verdict.is_due for verdict in found)
+    return all(at_rest(lake, graph()[name], month) for month in months)
 
 
 def stored_between(lake: Lake, name: str, start: Time, stop: Time) -> list[Stored]:
