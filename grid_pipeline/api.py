@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     import duckdb
     import pandas as pd
 
-    from grid_pipeline.steps.event import Event
+    from grid_pipeline.queries.event import Event
 
 When = Any
 """A time as ISO text, a datetime or a NumPy or pandas time. One with no zone is UTC."""
@@ -187,7 +187,7 @@ class GridLake:
         The month's disturbances are first brought up to date.
         """
         from grid_pipeline.lake.status import outcome
-        from grid_pipeline.steps.event import Event
+        from grid_pipeline.queries.event import Event
         from grid_pipeline.steps.graph import graph
 
         moment, needed = parse_time(time), "disturbance_sites"

@@ -43,7 +43,7 @@ def similar(time: str, site: str | None, count: int, later: bool) -> None:
     """List the past events nearest, by embedding, to the one at TIME, and plot them."""
     from tabulate import tabulate
 
-    from grid_pipeline.steps.similar import find_similar
+    from grid_pipeline.queries.similar import find_similar
 
     lake = open_lake().opened()
     found = find_similar(lake, time, site=site, count=count, include_later=later)

@@ -36,11 +36,11 @@ from grid_pipeline.explorer.sources import SLOW, Source, find_sources
 from grid_pipeline.lake.layout import Lake
 from grid_pipeline.lake.links import timeline_path
 from grid_pipeline.lake.months import parse_time
+from grid_pipeline.queries.event import Event
+from grid_pipeline.queries.published import around
 from grid_pipeline.reports import disturbances as one
 from grid_pipeline.settings.grid import BandSettings
 from grid_pipeline.settings.ssl import ClassSettings
-from grid_pipeline.steps.event import Event
-from grid_pipeline.steps.lookup import around
 
 MOST_BYTES = 1 << 20
 PLOTLY = f"/static/plotly-{version('plotly')}.js"

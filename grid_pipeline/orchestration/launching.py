@@ -43,7 +43,7 @@ def launch(
 def _launch(
     lake: Lake, home: Path, job: str, month: str | None, assets: list[str], ops: dict | None
 ) -> list[str]:
-    with lake.lock(home):  # two processes must not create the databases at once
+    with lake.lock(lake.root / "dagster"):  # two processes must not create the databases at once
         instance = dg.DagsterInstance.from_config(str(home))
     command = os.environ.setdefault(COMMAND_VARIABLE, uuid4().hex)
     tags = {

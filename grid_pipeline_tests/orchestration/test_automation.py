@@ -205,5 +205,5 @@ def test_a_late_and_a_revised_month_reach_their_scores_unaided(quick, portal, si
     minutes = read(lake, "neso_scores").groupby("month", observed=True).size().to_dict()
     assert minutes == {"2023-01": 720, "2023-02": 180, "2023-03": 120}
     changed = {name for name, _ in written(lake).items() - before.items()}
-    lists = {"reports/drift_report.html", "reports/index.html"}
+    lists = {"reports/drift_report.html", "reports/index.html", "tables/grid_response/part.parquet"}
     assert {name for name in changed if "2023-02" not in name and "2023-03" not in name} == lists

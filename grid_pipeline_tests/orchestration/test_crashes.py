@@ -25,7 +25,8 @@ def start(lake, path=None):
 def assert_whole(lake):
     for table in ("neso_raw", "neso_clean"):
         values = pq.read_table(lake.tables / table)["frequency_hz"].to_numpy()
-        assert any(np.array_equal(values, version) for version in VERSIONS)
+        for day in (slice(86_400), slice(86_400, None)):  # each day's file is replaced whole
+            assert any(np.array_equal(values[day], version[day]) for version in VERSIONS)
 
 
 def write_versions(tmp_path):

@@ -7,7 +7,7 @@ import pytest
 from grid_pipeline import open_lake
 from grid_pipeline.errors import GridError
 from grid_pipeline.lake.layout import Lake
-from grid_pipeline.steps.event import Event
+from grid_pipeline.queries.event import Event
 from grid_pipeline_tests.pages import words
 from grid_pipeline_tests.support import add, cli, make, wander, write_series
 

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from grid_pipeline.alerts.announcing import announce
 from grid_pipeline.lake.layout import Lake
-from grid_pipeline.orchestration.alerts import post_excursions
 from grid_pipeline_tests.support import add, make, read, wander, write_series
 
 
@@ -44,8 +44,8 @@ def test_lone_spikes_even_at_midnight_are_no_excursion_and_no_alert(lake, portal
     values = wander(1200)
     values[[300, 600]] = 49.0, 45.5
     add(lake, "neso", write_series(tmp_path / "a.csv", "2026-01-31 23:50", values))
-    make(lake, "neso_events")
-    post_excursions(Lake(lake.root))
+    make(lake, "neso_events", "disturbance_measures")
+    announce(Lake(lake.root))
     assert qualities(lake, "neso_clean") == {"measured": 1198, "spike": 2}
     assert read(lake, "neso_events").empty and not portal.posts
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from grid_pipeline.lake.layout import Lake
-from grid_pipeline.steps.event import Event
+from grid_pipeline.queries.event import Event
 from grid_pipeline_tests.support import add, make
 
 PAGES = ["index.html", "monthly_report/2019-08.html", "monthly_report/2024-03.html", "event"]

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from grid_pipeline.errors import GridError
-from grid_pipeline.steps.similar import find_similar
+from grid_pipeline.queries.similar import find_similar
 from grid_pipeline_tests.support import read
 
 

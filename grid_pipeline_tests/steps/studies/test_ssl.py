@@ -3,9 +3,12 @@ import pandas as pd
 import pytest
 from scipy.io import savemat
 
+from grid_pipeline.lake.layout import Lake
+from grid_pipeline.lake.status import verdicts
 from grid_pipeline.sources.simulator.sites import simulate_sites
+from grid_pipeline.steps.graph import graph
 from grid_pipeline.steps.pmu import planted
-from grid_pipeline_tests.support import add, make, read, write_series
+from grid_pipeline_tests.support import add, make, read, write_series, written
 
 
 def configure(lake, text):
@@ -46,8 +49,11 @@ def test_a_new_seed_costs_only_its_own_runs(labelled, monkeypatch):
     configure(labelled, settings + "seeds = 1")
     make(labelled, "ssl_scores")
     configure(labelled, settings + "seeds = 2")
+    before = written(labelled)
     outcomes = make(labelled, "ssl_report")
-    assert [str(o.part) for o in outcomes["ssl_scores"] if o.was_built] == ["satssl 50% seed 1"]
+    new = {labelled.root / name for name, _ in written(labelled).items() - before.items()}
+    runs = [str(each.part) for each in outcomes["ssl_scores"] if each.stored.path in new]
+    assert runs == ["satssl 50% seed 1"]
     page = outcomes["ssl_report"][0].stored.path.read_text()
     assert "SAT-SSL, published images and augmentations" in page
 
@@ -63,5 +69,6 @@ def test_the_tiny_study_of_pictures_runs_on_svhn_files_and_names_what_is_missing
     scores = read(lake, "ssl_picture_scores")
     assert scores[["dataset", "label_count"]].values.tolist() == [["svhn", 40]] * 5
     assert scores.confusion.map(sum).tolist() == [20] * 5
-    assert "no cifar10 images" in outcomes["ssl_picture_scores"][0].verdict.reason
+    found = verdicts(Lake(lake.root), graph()["ssl_picture_scores"], None)
+    assert "no cifar10 images" in next(iter(found.values())).reason
     assert "SVHN" in outcomes["study_ssl_pictures"][0].stored.path.read_text()

@@ -7,7 +7,7 @@ from grid_pipeline.lake.layout import Lake
 from grid_pipeline.learning.tctss import experiments
 from grid_pipeline.settings.grid import BandSettings
 from grid_pipeline.settings.tctss import EncoderSettings, SplitSettings
-from grid_pipeline_tests.support import add, make, read, wander, write_series
+from grid_pipeline_tests.support import add, make, read, wander, write_series, written
 
 TINY = '[study]\npreset = "tiny"\n'
 
@@ -45,7 +45,9 @@ def test_a_tiny_study_finds_plain_dips_and_is_not_run_twice(small_lake, study, t
     assert scores.variant.nunique() == 2
     assert scores.roc_auc.notna().all() and scores.roc_auc.median() > 0.95
     assert "data:image/png" in (small_lake.reports / f"study_{study}.html").read_text()
-    assert not any(outcome.was_built for outcome in make(small_lake, f"study_{study}")[table])
+    before = written(small_lake)
+    make(small_lake, f"study_{study}")
+    assert written(small_lake) == before
 
 
 def test_both_maps_keep_every_tested_disturbance(small_lake, monkeypatch):

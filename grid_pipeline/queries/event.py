@@ -15,6 +15,14 @@ from grid_pipeline.errors import GridError
 from grid_pipeline.lake.formulas import guard
 from grid_pipeline.lake.layout import Lake, digest_of
 from grid_pipeline.lake.months import Time
+from grid_pipeline.queries.precedents import precedents
+from grid_pipeline.queries.published import (
+    around,
+    is_current,
+    rows_between,
+    sources_between,
+    stored_between,
+)
 from grid_pipeline.reports import disturbances as one
 from grid_pipeline.reports.event import EventPage
 from grid_pipeline.reports.oscillations import event_section
@@ -24,14 +32,6 @@ from grid_pipeline.reports.words import local_time
 from grid_pipeline.settings.grid import BandSettings, GridSettings
 from grid_pipeline.signals.disturbance_measures import measure, median_trace
 from grid_pipeline.signals.spectra import WINDOW
-from grid_pipeline.steps.lookup import (
-    around,
-    is_current,
-    rows_between,
-    sources_between,
-    stored_between,
-)
-from grid_pipeline.steps.precedents import precedents
 from grid_pipeline.steps.traces import SECOND
 
 NEAR_S = 60

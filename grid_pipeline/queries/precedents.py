@@ -8,12 +8,12 @@ import pandas as pd
 from grid_pipeline.errors import GridError
 from grid_pipeline.lake.layout import Lake
 from grid_pipeline.lake.months import Time
+from grid_pipeline.queries.published import around, rows_between, sources_between
+from grid_pipeline.queries.similar import find_similar
 from grid_pipeline.reports import disturbances as one
 from grid_pipeline.reports.event import Match
 from grid_pipeline.reports.words import millihertz
 from grid_pipeline.steps.graph import landed_months
-from grid_pipeline.steps.lookup import around, rows_between, sources_between
-from grid_pipeline.steps.similar import find_similar
 
 COUNT = 4
 

@@ -15,8 +15,8 @@ from grid_pipeline.lake.outputs import find_stored
 from grid_pipeline.lake.schema import to_matrix
 from grid_pipeline.lake.status import months_of
 from grid_pipeline.lake.stored import Part, Stored, WithMargin
+from grid_pipeline.queries.published import is_current, stored_between
 from grid_pipeline.steps.graph import graph
-from grid_pipeline.steps.lookup import is_current, stored_between
 from grid_pipeline.steps.traces import read_trace
 
 if TYPE_CHECKING:

@@ -1,0 +1,1 @@
+"""Questions about a moment, answered from what is published. Nothing here is an asset."""
