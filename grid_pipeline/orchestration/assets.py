@@ -209,5 +209,12 @@ def to_asset(step: Step) -> dg.AssetsDefinition:
     return asset
 
 
+def own_checks(names: list[str]) -> list[dg.AssetCheckKey]:
+    """The assets' checks but `up_to_date`, which plans the whole lake and is the observer's."""
+    steps = [graph()[name] for name in names if name != DOWNLOAD]
+    keys = [dg.AssetCheckKey(dg.AssetKey(s.name), check.name) for s in steps for check in s.checks]
+    return [*keys, MONTHS_PRESENT.key] if landed_files in steps else keys
+
+
 def all_assets() -> list[dg.AssetsDefinition]:
     return [neso_download, *map(to_asset, graph().values())]

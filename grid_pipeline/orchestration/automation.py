@@ -18,7 +18,7 @@ from grid_pipeline.lake.plan import Job
 from grid_pipeline.lake.status import next_work, outcome
 from grid_pipeline.lake.step import MONTHLY_STAGES
 from grid_pipeline.orchestration.alerts import open_or_alert, post_failure, post_recovery
-from grid_pipeline.orchestration.assets import MONTHS_PRESENT, months_present
+from grid_pipeline.orchestration.assets import months_present, own_checks
 from grid_pipeline.orchestration.history import kept_open
 from grid_pipeline.orchestration.jobs import STAGE_JOBS
 from grid_pipeline.orchestration.mirror import mirror
@@ -170,19 +170,12 @@ def keep_current(
 def _request(job: Job, names: list[str], newest: list[str]) -> dg.RunRequest:
     """The newest month's measurements go first. `up_to_date` is left to `observe_lake`."""
     stage, month = job
-    checks = [
-        dg.AssetCheckKey(dg.AssetKey(name), check.name)
-        for name in names
-        for check in graph()[name].checks
-    ]
-    if landed_files.name in names:
-        checks.append(MONTHS_PRESENT.key)
     priority = int(stage == "ingest" and month in newest)
     return dg.RunRequest(
         job_name=JOBS[stage],
         partition_key=month,
         asset_selection=[dg.AssetKey(name) for name in names],
-        asset_check_keys=checks,
+        asset_check_keys=own_checks(names),
         tags={LAUNCHER_TAG: "sensor", "dagster/priority": str(priority)},
     )
 

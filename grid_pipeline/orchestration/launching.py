@@ -11,6 +11,7 @@ from dagster._core.execution.plan.objects import ErrorSource
 from sqlalchemy.exc import DatabaseError
 
 from grid_pipeline.lake.layout import Lake
+from grid_pipeline.orchestration.assets import own_checks
 from grid_pipeline.orchestration.automation import bury_dead_runs
 from grid_pipeline.orchestration.history import kept_open
 from grid_pipeline.orchestration.home import enter
@@ -62,8 +63,10 @@ def _launch(
             resources={"lake": LakeResource(root=str(lake.root))},
         ).to_config_dict()
         found = dg.build_reconstructable_job("grid_pipeline.definitions", "job_named", (job,))
-        chosen = [dg.AssetKey(name) for name in assets] or None
-        options = {"run_config": config, "tags": tags, "asset_selection": chosen}
+        if assets:
+            keys, checks = set(map(dg.AssetKey, assets)), set(own_checks(assets))
+            found = found.get_subset(asset_selection=keys, asset_check_selection=checks)
+        options: dict[str, Any] = {"run_config": config, "tags": tags}
         if broker_url():
             result: Any = dg.execute_job(found, instance, **options)
         else:

@@ -79,7 +79,10 @@ class TimeFormat:
         text = cells.cast(pa.string())
         times = _strptime(text, self.formats[:1])
         is_utc = np.full(len(cells), "%z" in self.formats[0])
-        if len(left := np.flatnonzero(times == NO_TIME)):
+        left = np.flatnonzero(times == NO_TIME)
+        # Trying every format is slow, and empty rows may come by the million.
+        has_digit = pc.match_substring_regex(text.take(left), r"\d").fill_null(False)
+        if len(left := left[has_digit.to_numpy(zero_copy_only=False)]):
             text = self._tidy(text.take(left))
             wall, utc = (_strptime(text, [f + z for f in self.formats[1:]]) for z in ("", "%z"))
             times[left], is_utc[left] = np.maximum(wall, utc), wall == NO_TIME

@@ -3,7 +3,10 @@
 from datetime import timedelta
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
+
+from grid_pipeline.arrays import Floats
 
 Row = dict[str, Any]
 
@@ -25,6 +28,7 @@ def with_oscillations(
     for shape in clear.select(["start_time", "frequency_hz", "site"]).to_pylist():
         sites.setdefault((shape["start_time"], shape["frequency_hz"]), []).append(shape["site"])
 
+    rows, spans = list(rows), _spans(rows)
     lasting: list[Row] = []
     for one in oscillations.sort_by("amplitude_hz").to_pylist():
         swing = {name: one[name] for name in ("damping_ratio", "amplitude_hz")}
@@ -33,19 +37,32 @@ def with_oscillations(
         row = _own_row(one, its_sites, own_hz) | swing
         if one["kind"] != "ringdown":
             lasting.append(row)
-        elif rung := [each for each in rows if _is_rung_by(row, each)]:
+        elif rung := [each for each in _near(row, rows, spans) if _is_rung_by(row, each)]:
             min(rung, key=lambda each: abs(each["start_time"] - row["start_time"])).update(swing)
         else:
-            rows = [*rows, row]
+            rows.append(row)
+            spans = np.hstack([spans, _spans([row])])
 
-    kept = []
+    kept, spans = [], _spans(lasting)
     for row in rows:
-        if cause := next((each for each in reversed(lasting) if _is_caused(row, each)), None):
+        causes = (each for each in reversed(_near(row, lasting, spans)) if _is_caused(row, each))
+        if cause := next(causes, None):
             cause["seconds_outside"] += row["seconds_outside"]
             cause["is_in_slow_series"] |= row["is_in_slow_series"]
         else:
             kept.append(row)
     return sorted([*kept, *lasting], key=lambda row: row["start_time"])
+
+
+def _spans(rows: list[Row]) -> Floats:
+    """Their starts and ends, in seconds."""
+    return np.array([[row[end].timestamp() for row in rows] for end in ("start_time", "end_time")])
+
+
+def _near(row: Row, others: list[Row], spans: Floats) -> list[Row]:
+    """Those that come within the slack of it. A month may have thousands of each."""
+    start, end = (row["start_time"] - _SLACK).timestamp(), (row["end_time"] + _SLACK).timestamp()
+    return [others[index] for index in np.flatnonzero((spans[0] <= end) & (spans[1] >= start))]
 
 
 def _own_row(oscillation: Row, sites: list[str], own_hz: float) -> Row:
