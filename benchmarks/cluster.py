@@ -82,7 +82,9 @@ def build_on_workers(stack: ExitStack, folder: Path, lake: Lake) -> None:
     workers = [start(stack, log, *COMMAND, "worker", env=env) for log in logs[:2]]
     lake.change_setting("operations", "parallel_months", 4)
     selection = ["--select", "neso_scores", "--select", "neso_events"]
-    run = start(stack, folder / "run.log", *COMMAND, "run", *selection, env=env)
+    run = start(
+        stack, folder / "run.log", *COMMAND, "run", "--lake", lake.root, *selection, env=env
+    )
     wait_until(lambda: "neso_clean" in logs[0].read_text() or run.poll() is not None)
     os.killpg(workers[0].pid, signal.SIGKILL)
     print("Killed a worker. Starting another.", flush=True)

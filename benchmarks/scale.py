@@ -1,6 +1,7 @@
 """Time and peak memory of the commands, from ten minutes of simulated data to years of it.
 
 Name the parts to run: commands, ui, minute, backfill, pmu. With none, all are run.
+GRID_SITES lists the numbers of PMU sites to try, by default 1,10.
 """
 
 import os
@@ -149,7 +150,7 @@ def backfill(scratch: Path) -> None:
 
 def pmu(scratch: Path) -> None:
     month = simulate_sites(["A"], 31 * DAY_S, seed=0)[0]["A"]
-    for sites in (1, 10):
+    for sites in map(int, os.environ.get("GRID_SITES", "1,10").split(",")):
         lake, size = Lake(scratch / f"{sites} sites"), f"a month of {sites} PMU site(s)"
         (lake.landing / "pmu").mkdir(parents=True)
         for site in range(sites):

@@ -1,6 +1,7 @@
 """The command line, as users call it."""
 
 import io
+import re
 import shutil
 
 import dagster as dg
@@ -184,3 +185,14 @@ def test_a_pmu_file_that_cannot_be_read_fails_a_selected_run(lake, tmp_path):
     result = cli(lake.root, "run", "2023-02", "--select", "pmu_clean")
     assert (result.returncode, "bad.csv, line 1" in result.stderr) == (1, True)
     assert len(read(lake, "pmu_clean")) == 100
+
+
+def test_retrain_and_models_cover_every_model_and_say_what_is_skipped(quick, simulated):
+    add(quick, "neso", *simulated("2023-01-10", hours=10))
+    make(quick, "warning_model")
+    result = cli(quick.root, "retrain", "warning_model", "classifier_scores", "--force")
+    assert re.search(r"warning_model: replaced: .* scores 0\.9\d+ and the old 0\.9", result.stdout)
+    assert "classifier_scores: skipped: it is not a model" in result.stdout
+    assert here(quick.root, "models").stdout.count("warning_model") == 2
+    result = cli(quick.root, "retrain")
+    assert result.returncode == 0 and "satssl_model: skipped: The lake has no PMU" in result.stdout
