@@ -51,7 +51,7 @@ class GridLake:
 
         Returns a line on each. If some cannot be read, the rest are landed before the error.
         """
-        from grid_pipeline.sources.adding import Adder
+        from grid_pipeline.sources.landing.add import Adder
         from grid_pipeline.sources.options import SOURCES, ReadOptions
 
         if source not in SOURCES:
@@ -73,7 +73,7 @@ class GridLake:
 
     def remove(self, file: Path | str, source: Any = None) -> Path:
         """Withdraw a landed file. Returns where its bytes are kept."""
-        from grid_pipeline.sources.adding import withdraw
+        from grid_pipeline.sources.landing.add import withdraw
 
         return withdraw(self.opened(), str(file), source)
 

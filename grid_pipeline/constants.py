@@ -1,10 +1,10 @@
 """The few values that every layer shares."""
 
-SECOND = 10**6
+SECOND_US = 10**6
 """Times held as integers are microseconds from 1970."""
-MINUTE = 60 * SECOND
-HOUR = 60 * MINUTE
-DAY = 24 * HOUR
+MINUTE_US = 60 * SECOND_US
+HOUR_US = 60 * MINUTE_US
+DAY_US = 24 * HOUR_US
 
 PMU_RATE_HZ = 10
 """The rate to which every PMU recording is brought."""

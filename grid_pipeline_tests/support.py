@@ -15,7 +15,7 @@ from grid_pipeline.lake.status import months_of, next_work, outcome
 from grid_pipeline.lake.step import STEPS
 from grid_pipeline.orchestration import running
 from grid_pipeline.settings.grid import NesoClockSettings
-from grid_pipeline.sources.adding import Adder
+from grid_pipeline.sources.landing.add import Adder
 from grid_pipeline.sources.options import ReadOptions
 from grid_pipeline.sources.reading.reader import Reader
 from grid_pipeline.steps.graph import with_inputs

@@ -16,7 +16,7 @@ from grid_pipeline.lake.outputs import find_file, parts
 from grid_pipeline.lake.plan import verdict
 from grid_pipeline.lake.stored import File, read_rows
 from grid_pipeline.settings.alerts import AlertSettings, Rule
-from grid_pipeline.sources.parsed import unread_files
+from grid_pipeline.sources.staging.cache import unread_files
 from grid_pipeline.steps.graph import graph, landed_months
 
 NEWS = timedelta(hours=1)

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from grid_pipeline.alerts.alert import Alert
-from grid_pipeline.constants import SECOND
+from grid_pipeline.constants import SECOND_US
 from grid_pipeline.lake.layout import Lake
 from grid_pipeline.lake.links import explorer_url, timeline_path
 from grid_pipeline.settings.alerts import AlertSettings
-from grid_pipeline.sources.parsed import parsed_files
+from grid_pipeline.sources.staging.cache import parsed_files
 
 SLOW_SERIES = ""
 """The site of the slow series."""
@@ -44,7 +44,7 @@ class Arrivals:
             for piece in parsed.pieces:
                 site = self._names.setdefault(piece.site.casefold(), piece.site)
                 arrived_s = parsed.file.record.get("added", now.timestamp())
-                self._take(site, piece.day, Delivery(arrived_s, piece.last_us / SECOND))
+                self._take(site, piece.day, Delivery(arrived_s, piece.last_us / SECOND_US))
 
     def _take(self, site: str, day: str, new: Delivery) -> None:
         if (site, day) not in self._days or new.reach_s > self._days[site, day].reach_s:

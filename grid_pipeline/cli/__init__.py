@@ -8,7 +8,7 @@ import gc
 
 import click
 
-from grid_pipeline.cli import building, event, exploring, files, looking
+from grid_pipeline.cli import build, event, files, query, serve
 from grid_pipeline.cli.common import ClearGroup, lake_option
 
 
@@ -23,7 +23,7 @@ def main() -> None:
     atexit.register(gc.freeze)
 
 
-for module in (files, building, looking, event, exploring):
+for module in (files, build, query, event, serve):
     for value in vars(module).values():
         if isinstance(value, click.Command):
             main.add_command(value)

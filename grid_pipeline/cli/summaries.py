@@ -10,7 +10,7 @@ from grid_pipeline.lake.plan import Verdict
 from grid_pipeline.lake.status import outcome, survey
 from grid_pipeline.lake.step import GROUPS, STAGES, Step
 from grid_pipeline.lake.stored import Part
-from grid_pipeline.sources.parsed import READ_SOURCES, unread_files
+from grid_pipeline.sources.staging.cache import READ_SOURCES, unread_files
 from grid_pipeline.steps.graph import default_steps, graph, landed_months, with_inputs
 from grid_pipeline.steps.landed import FIRST_STEP, all_parsed
 

@@ -21,8 +21,8 @@ from grid_pipeline.lake.parts import Part
 from grid_pipeline.lake.schema import as_columns
 from grid_pipeline.lake.stored import read_rows
 from grid_pipeline.signals.event_shapes import LABEL_OF_SHAPE
-from grid_pipeline.sources.landing import Landed, landed
-from grid_pipeline.sources.parsed import reader_for
+from grid_pipeline.sources.landing.folder import Landed, landed
+from grid_pipeline.sources.staging.cache import reader_for
 from grid_pipeline.steps.disturbances.people import said_of
 from grid_pipeline.steps.label_matching import WITHDRAWN
 from grid_pipeline.steps.pmu.labels import PMU_LABELS, pmu_labels, rows_in_order

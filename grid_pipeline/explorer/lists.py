@@ -16,7 +16,7 @@ from grid_pipeline.lake.formulas import guard
 from grid_pipeline.lake.months import parse_time
 from grid_pipeline.reports import disturbances as one
 from grid_pipeline.reports import words
-from grid_pipeline.sources.landing import landed
+from grid_pipeline.sources.landing.folder import landed
 from grid_pipeline.steps.graph import graph
 
 PAGE_ROWS = 100

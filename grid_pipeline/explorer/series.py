@@ -14,17 +14,17 @@ import numpy as np
 import pyarrow as pa
 
 from grid_pipeline.arrays import Floats, Ints
-from grid_pipeline.constants import DAY, MINUTE, SECOND
+from grid_pipeline.constants import DAY_US, MINUTE_US, SECOND_US
 from grid_pipeline.explorer.sources import Source
 from grid_pipeline.lake.stored import read_rows
 from grid_pipeline.signals.binning import binned
-from grid_pipeline.signals.runs import find_runs
+from grid_pipeline.signals.spans import find_spans
 from grid_pipeline.steps import overview
 from grid_pipeline.steps.overview import CLEAN, RECORDED, Bins, micros
 
 BUCKETS = 1000
 """The most that a view is cut into. It may have half as many, where that saves reading a level."""
-COARSE_BIN = 10 * MINUTE
+COARSE_BIN = 10 * MINUTE_US
 REDUCERS = {"lowest": np.fmin, "highest": np.fmax, "valued": np.add}
 Piece = tuple[Ints, Bins]
 """Bins, with the time at which each starts."""
@@ -37,7 +37,7 @@ def series_view(source: Source, channels: Sequence[str], start: int, stop: int) 
     wanted = (stop - start) / BUCKETS
     levels = (COARSE_BIN, finest)
     level = next(
-        (each for each in levels if each <= 2 * wanted), SECOND // source.recording.rate_hz
+        (each for each in levels if each <= 2 * wanted), SECOND_US // source.recording.rate_hz
     )
     width = level * math.ceil(wanted / level)
     edges = np.arange(start // width * width, stop + width + 1, width)
@@ -111,7 +111,7 @@ def _overview(source: Source, day: str, channels: Sequence[str], level: int) -> 
 
 
 def _edges_of(day: str, width: int) -> Ints:
-    return np.datetime64(day, "us").astype(np.int64) + np.arange(0, DAY + 1, width)
+    return np.datetime64(day, "us").astype(np.int64) + np.arange(0, DAY_US + 1, width)
 
 
 def _read_bins(path: Path, names: Sequence[str]) -> Piece:
@@ -161,8 +161,8 @@ def _frames(rows: pa.Table, channel: str) -> dict[str, Any]:
 def _gaps(source: Source, valued_s: Floats, edges: Ints) -> list[dict[str, Any]]:
     """Runs of buckets in which the clean series has no value, and of those that lack only some."""
     series, valued_s = source.recording, np.nan_to_num(valued_s)
-    edges = edges.clip(series.first_us, series.last_us + SECOND // series.rate_hz)
-    missing_s = np.diff(edges) / SECOND - valued_s
+    edges = edges.clip(series.first_us, series.last_us + SECOND_US // series.rate_hz)
+    missing_s = np.diff(edges) / SECOND_US - valued_s
     is_lacking = missing_s > 0.5 / series.rate_hz
     return [
         {
@@ -172,5 +172,5 @@ def _gaps(source: Source, valued_s: Floats, edges: Ints) -> list[dict[str, Any]]
             "is_whole": is_whole,
         }
         for is_whole in (False, True)
-        for start, stop in zip(*find_runs(is_lacking & ((valued_s == 0) == is_whole)), strict=True)
+        for start, stop in zip(*find_spans(is_lacking & ((valued_s == 0) == is_whole)), strict=True)
     ]

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from grid_pipeline.constants import DAY, SECOND
+from grid_pipeline.constants import DAY_US, SECOND_US
 from grid_pipeline.explorer.series import iso
 from grid_pipeline.explorer.sources import Source
 from grid_pipeline.reports.disturbances import SLOW_SERIES
@@ -61,8 +61,8 @@ def outline(sources: dict[str, Source], band: BandSettings) -> dict[str, Any]:
 def _latest_stretch(sources: Sequence[Source]) -> tuple[int, int]:
     """From the first sample of the latest days. Recordings years apart would be thin lines."""
     days = [day for source in sources for day in source.days.values()]
-    end = max(day.last_us for day in days) + SECOND
-    return min(day.first_us for day in days if day.last_us > end - FIRST_DAYS * DAY), end
+    end = max(day.last_us for day in days) + SECOND_US
+    return min(day.first_us for day in days if day.last_us > end - FIRST_DAYS * DAY_US), end
 
 
 def marks(rows: pd.DataFrame, start: int, stop: int) -> list[dict[str, Any]]:

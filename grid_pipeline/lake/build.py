@@ -56,8 +56,8 @@ def build(lake: Lake, step: Step, month: str | None = None) -> None:
 
 def _prepare(lake: Lake, step: Step) -> None:
     for each in step.lineage:
-        for feed in each.feeds.values():
-            feed.prepare(lake)
+        for external in each.externals.values():
+            external.prepare(lake)
 
 
 def _update(lake: Lake, step: Step, month: str | None, only: list[Part] | None = None) -> None:
@@ -65,7 +65,7 @@ def _update(lake: Lake, step: Step, month: str | None, only: list[Part] | None =
         chosen = only or parts(lake, step, month) or [Part(month)]
         return (part for part in chosen if verdict(lake, step, part).is_due)
 
-    if orphans(lake, step, month) or (step.feeds and next(due(), None)):
+    if orphans(lake, step, month) or (step.externals and next(due(), None)):
         lake.forget()  # or an old listing could undo what another run has built since
         _prepare(lake, step)
     waiting = list(due())
@@ -175,7 +175,7 @@ def call(
         "recording": stamp.recording,
         "snapshot": _Snapshot(task, until),
         "is_simulated": task.lake.is_simulated,
-        **task.fed,
+        **task.external_values,
         **{name: task.lake.settings[section] for name, section in step.sections.items()},
         **{needed.name: _load(task, needed, until) for needed in step.inputs},
         **extra,

@@ -23,7 +23,9 @@ def parts(lake: Lake, step: Step, month: str | None = None) -> list[Part]:
             return [Part(run=run) for run in step.runs(lake.settings)]
         if not step.is_monthly:
             return [Part()]
-        found = {part for feed in step.feeds.values() for part in feed.parts(lake, month)}
+        found = {
+            part for external in step.externals.values() for part in external.parts(lake, month)
+        }
         for source in (needed.source for needed in step.awaited):
             is_as_fine = source.is_daily >= step.is_daily and source.is_per_site >= step.is_per_site
             if source.is_monthly and is_as_fine:

@@ -111,8 +111,8 @@ class Task:
     step: Step
     part: Part
     is_retraining: bool = False
-    fed: dict[str, Any] = field(default_factory=dict)
-    """The arguments that its feeds gave."""
+    external_values: dict[str, Any] = field(default_factory=dict)
+    """The arguments that its externals gave."""
     _inputs: dict[str, list[Stored]] = field(default_factory=dict)
 
     @cached_property
@@ -210,8 +210,8 @@ class Task:
         """The fingerprint that the output should have. Raises Absent if an input is lacking."""
         step = self.step
         inputs: dict[str, str] = {}
-        for name, feed in step.feeds.items():
-            digests, self.fed[name] = feed.fetch(self.lake, self.part)
+        for name, external in step.externals.items():
+            digests, self.external_values[name] = external.fetch(self.lake, self.part)
             inputs |= digests
         has_data = not step.is_monthly or self.part in parts_within(self.lake, step, self.part)
         for needed in sorted(step.awaited, key=lambda needed: not needed.source.is_monthly):

@@ -53,7 +53,9 @@ def key(
                 return None
     try:
         own = parts(lake, step, month)
-        found += [feed.fetch(lake, part)[0] for feed in step.feeds.values() for part in own]
+        found += [
+            external.fetch(lake, part)[0] for external in step.externals.values() for part in own
+        ]
     except GridError:
         return None
     return digest_of(found)

@@ -6,7 +6,7 @@ The function's name is the asset's name, and its parameters say what it needs:
   `WithNotes`, or a list of one of the last three, with an entry for each site and month. `| None`
   makes it optional, and `Annotated` adds one of the marks below;
 - a settings section, by its type;
-- `Annotated[..., feed]`: something from outside the graph, such as landed files;
+- `Annotated[..., external]`: something from outside the graph, such as landed files;
 - `part`, `run`, `notes`, `recording`, `snapshot` and `is_simulated`, by name.
 
 A step that reads samples is daily: it gets one day of its inputs, so that its work follows the
@@ -43,10 +43,10 @@ STEPS: dict[str, "Step"] = {}
 
 
 class Unread(GridError):
-    """A feed cannot answer until it has been prepared."""
+    """An external input cannot answer until it has been prepared."""
 
 
-class Feed:
+class ExternalInput:
     """Something from outside the graph that a step reads."""
 
     def prepare(self, lake: Lake) -> None:
@@ -131,7 +131,7 @@ class Step:
     judge: Callable[..., float] | None = None
     inputs: list[Input] = field(default_factory=list)
     sections: dict[str, type[Section]] = field(default_factory=dict)
-    feeds: dict[str, Feed] = field(default_factory=dict)
+    externals: dict[str, ExternalInput] = field(default_factory=dict)
 
     @cached_property
     def name(self) -> str:
@@ -229,8 +229,8 @@ def _declare(declared: Step, parameter: inspect.Parameter) -> None:
     form, mark = parameter.annotation, None
     if get_origin(form) is Annotated:
         form, mark = get_args(form)
-    if isinstance(mark, Feed):
-        declared.feeds[parameter.name] = mark
+    if isinstance(mark, ExternalInput):
+        declared.externals[parameter.name] = mark
     elif get_origin(form) is None and issubclass(form, Section):
         declared.sections[parameter.name] = form
     else:

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_info, threadpool_limits
-from tqdm import tqdm
 
 from grid_pipeline.arrays import Bools, Floats, Ints, State
 from grid_pipeline.learning.classifiers import CLASSIFIERS, fit_classifiers, predict
 from grid_pipeline.learning.metrics import binary_scores
 from grid_pipeline.learning.splits import Fold, by_time, holdout, stratified_cv
 from grid_pipeline.learning.tctss.encoder import embed
+from grid_pipeline.progress import progress
 from grid_pipeline.settings.grid import BandSettings
 from grid_pipeline.settings.tctss import SplitSettings
 
@@ -103,7 +103,7 @@ def over_folds(
     # Warning filters are shared by all threads, so a thread's own can be undone by another's.
     quiet = warnings.catch_warnings(action="ignore", category=ConvergenceWarning)
     with quiet, threadpool_limits(1), ThreadPoolExecutor(threads) as pool:
-        done = tqdm(pool.map(rows_of, folds), "Folds", len(folds), disable=None, leave=False)
+        done = progress(pool.map(rows_of, folds), "Classifiers", len(folds), unit="fold")
         return [row for rows in done for row in rows]
 
 

@@ -28,8 +28,8 @@ from grid_pipeline.orchestration.resource import (
     failing_clearly,
 )
 from grid_pipeline.orchestration.turns import being_fed
-from grid_pipeline.sources.downloading import download, missing_months
-from grid_pipeline.sources.parsed import read_new_files
+from grid_pipeline.sources.portal.downloads import download, missing_months
+from grid_pipeline.sources.staging.cache import read_new_files
 from grid_pipeline.steps.graph import graph, landed_months
 from grid_pipeline.steps.landed import landed_files
 

@@ -25,9 +25,9 @@ from grid_pipeline.orchestration.mirror import mirror
 from grid_pipeline.orchestration.names import DOWNLOAD, DOWNLOAD_TAG, JOBS, LAUNCHER_TAG, LOCKED_TAG
 from grid_pipeline.orchestration.resource import MONTHS, LakeResource, add_partitions, life_lock
 from grid_pipeline.orchestration.turns import being_fed, choose_work
-from grid_pipeline.sources.downloading import due_months
-from grid_pipeline.sources.landing import landed, still_arriving
+from grid_pipeline.sources.landing.folder import landed, still_arriving
 from grid_pipeline.sources.options import SOURCES
+from grid_pipeline.sources.portal.downloads import due_months
 from grid_pipeline.steps.graph import default_steps, graph, landed_months
 from grid_pipeline.steps.landed import landed_files
 

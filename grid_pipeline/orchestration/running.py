@@ -20,7 +20,7 @@ from grid_pipeline.lake.step import Step
 from grid_pipeline.orchestration.alerts import open_or_alert
 from grid_pipeline.orchestration.names import COMMAND_VARIABLE, DOWNLOAD, JOBS
 from grid_pipeline.settings.operations import OperationSettings
-from grid_pipeline.sources.parsed import files_of, read_new_files
+from grid_pipeline.sources.staging.cache import files_of, read_new_files
 from grid_pipeline.steps.graph import default_steps, graph, with_inputs
 from grid_pipeline.steps.landed import all_parsed
 

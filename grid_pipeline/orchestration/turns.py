@@ -12,7 +12,7 @@ from grid_pipeline.lake.plan import Job
 from grid_pipeline.lake.status import next_work
 from grid_pipeline.lake.step import Stage
 from grid_pipeline.orchestration.names import JOBS
-from grid_pipeline.sources.parsed import READ_SOURCES, parse_all, unread_files
+from grid_pipeline.sources.staging.cache import READ_SOURCES, parse_all, unread_files
 from grid_pipeline.steps.graph import default_steps
 
 Work = dict[Job, list[str]]

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from grid_pipeline.arrays import Floats
-from grid_pipeline.signals.runs import find_runs
+from grid_pipeline.signals.spans import find_spans
 from grid_pipeline.signals.thinning import thin
 
 PALETTE = ("blue", "orange", "green", "purple", "teal", "red", "gold", "grey")
@@ -142,7 +142,7 @@ def _extent(arrays: list[Floats], least: float) -> Span:
 
 def _path(kind: str, x: Floats, y: Floats) -> str:
     pieces = []
-    for start, stop in zip(*find_runs(~np.isnan(y)), strict=True):
+    for start, stop in zip(*find_spans(~np.isnan(y)), strict=True):
         points = np.column_stack([x[start:stop], y[start:stop]]).astype(int)
         if kind == "dots":
             pieces += [f"M{across} {down}h0" for across, down in points.tolist()]

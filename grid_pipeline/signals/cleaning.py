@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from grid_pipeline.arrays import Bools, Floats, Ints
-from grid_pipeline.constants import DEAD_BUS_HZ, SECOND
+from grid_pipeline.constants import DEAD_BUS_HZ, SECOND_US
 from grid_pipeline.signals import dead_bus, faults
 from grid_pipeline.signals.faults import RANGE_HZ, SLOWEST_STEP_S
 from grid_pipeline.signals.resampling import resample, slots_of
-from grid_pipeline.signals.runs import find_runs, run_indices, runs_of
+from grid_pipeline.signals.spans import find_spans, span_indices, spans_of
 
 QUALITIES = (
     *("measured", "interpolated"),
@@ -51,7 +51,7 @@ def clean(
     The grid runs from the first sample to the last, or over a wider `span_us`. A grid of 1 Hz also
     takes a slower series, and drops lone spikes. On a faster one they are impulses, and are kept.
     """
-    step_us = SECOND // rate_hz
+    step_us = SECOND_US // rate_hz
     slots, is_on_grid = slots_of(times_us, step_us)
     ends = [*slots[:1], *slots[-1:]]
     if span_us is not None and len(span_us):
@@ -65,7 +65,7 @@ def clean(
     with np.errstate(invalid="ignore"):
         changes = np.diff(values)
     if len(values):
-        gap_s = max(max_gap_s + 1 / rate_hz, 1.5 * typical_step_us(times_us) / SECOND)
+        gap_s = max(max_gap_s + 1 / rate_hz, 1.5 * typical_step_us(times_us) / SECOND_US)
         _mark_faults(reasons, times_us, values, changes, nominal_hz, stuck_s, gap_s, voltage)
     if status is not None and status.any():
         reasons[np.nan_to_num(status).astype(np.int64) & unusable_status != 0] = FLAGGED
@@ -92,7 +92,7 @@ def clean(
         if rate_hz == 1:
             _bridge_slow_steps(grid, quality, slots)
         nulls = np.flatnonzero(quality > INTERPOLATED)
-    starts, stops = runs_of(nulls)
+    starts, stops = spans_of(nulls)
     is_short = (stops - starts <= round(max_gap_s * rate_hz)) & (starts > 0) & (stops < length)
     _interpolate(grid, quality, starts[is_short], stops[is_short])
     return Cleaned(first * step_us, grid, quality)
@@ -100,7 +100,7 @@ def clean(
 
 def sampled_slowly(is_interpolated: Bools) -> Bools:
     """The seconds of a 1 Hz grid that lie where lone samples, five or more, have lines between."""
-    starts, stops = find_runs(is_interpolated, join_within=1)
+    starts, stops = find_spans(is_interpolated, join_within=1)
     is_slow = np.zeros(len(is_interpolated), bool)
     for start, stop in zip(starts, stops, strict=True):
         if np.count_nonzero(~is_interpolated[start:stop]) >= 3:
@@ -112,7 +112,7 @@ def typical_step_us(times_us: Ints) -> int:
     """The median time between samples, or a second if there is only one."""
     stride = len(times_us) // 1024 + 1
     steps = times_us[1::stride] - times_us[:-1:stride]
-    return max(1, int(np.median(steps))) if len(steps) else SECOND
+    return max(1, int(np.median(steps))) if len(steps) else SECOND_US
 
 
 def _mark_faults(
@@ -148,13 +148,13 @@ def _bridge_slow_steps(grid: Floats, quality: Ints, slots: Ints) -> None:
     wide = wide[(steps[wide] <= 1.5 * usual) & (usual <= SLOWEST_STEP_S + 1)]
     starts, stops = slots[wide] + 1, slots[wide + 1]
     worst = np.maximum(quality[starts - 1], quality[stops])
-    quality[run_indices(starts, stops)] = np.repeat(np.maximum(worst, MISSING), stops - starts)
+    quality[span_indices(starts, stops)] = np.repeat(np.maximum(worst, MISSING), stops - starts)
     _interpolate(grid, quality, starts[worst == MEASURED], stops[worst == MEASURED])
 
 
 def _interpolate(grid: Floats, quality: Ints, starts: Ints, stops: Ints) -> None:
     """Join the values either side of each run with a line, in the slots that are merely missing."""
-    slots = run_indices(starts, stops)
+    slots = span_indices(starts, stops)
     slots = slots[quality[slots] == MISSING]
     if len(slots):
         neighbours = np.union1d(starts - 1, stops)

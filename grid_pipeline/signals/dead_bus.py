@@ -7,7 +7,7 @@ with 0 or 9999. So the voltage is set against its level nearby where the site is
 import numpy as np
 
 from grid_pipeline.arrays import Bools, Floats, Ints
-from grid_pipeline.signals.runs import find_runs, run_indices
+from grid_pipeline.signals.spans import find_spans, span_indices
 
 _DEAD_SHARE = 0.1
 _BLOCK = 32
@@ -37,14 +37,14 @@ def without_voltage(voltage: Floats, changes: Floats) -> Ints:
         for ahead, back in ((0, 1), (0, 0), (1, 0))
     )
     limit = np.repeat(_DEAD_SHARE * np.minimum.reduce([before, own, after]), _BLOCK)
-    starts, stops = find_runs(voltage < limit[: len(voltage)])
+    starts, stops = find_spans(voltage < limit[: len(voltage)])
 
     # Where frequency goes on as ever, a brief low or a run of zeros or negatives is a fill.
     is_fill = (_sums(voltage > 0, starts, stops) == 0) | (stops - starts < 2 * _BLOCK)
     sizes = np.abs(np.append(0, changes))
     is_fill &= _sums(~(sizes < _SMOOTH_HZ), starts, stops) < (stops - starts) / 3
     is_fill &= (_sums(sizes > 0, starts + 1, stops) > 0) | (stops - starts < _BLOCK)
-    return run_indices(starts[~is_fill], stops[~is_fill])
+    return span_indices(starts[~is_fill], stops[~is_fill])
 
 
 def _live_blocks(voltage: Floats, changes: Floats) -> tuple[Ints, Floats]:
@@ -78,14 +78,14 @@ def reading_noise(changes: Floats) -> Ints:
         return np.empty(0, int)
     is_wild = np.zeros(len(changes), bool)
     is_wild[wild] = True
-    starts, stops = find_runs(is_wild, join_within=_WILD_JOIN)
+    starts, stops = find_spans(is_wild, join_within=_WILD_JOIN)
     turns = _sums(np.diff(changes > 0, append=False), starts, stops)
     counts, lengths = _sums(is_wild, starts, stops), stops - starts
     is_noise = (counts >= np.maximum(_FEWEST_WILD, lengths / 2)) & (turns > _NOISE_TURNS * lengths)
     # A change lies between two samples. The outer one is live, unless the series ends about there.
     starts = np.where(starts > _WILD_JOIN, starts + 1, 0)
     stops = np.where(stops < len(changes) - _WILD_JOIN, stops, len(changes) + 1)
-    return run_indices(starts[is_noise], stops[is_noise])
+    return span_indices(starts[is_noise], stops[is_noise])
 
 
 def _sums(flags: Bools, starts: Ints, stops: Ints) -> Ints:

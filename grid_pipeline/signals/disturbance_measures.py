@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from grid_pipeline.arrays import Floats
-from grid_pipeline.signals.runs import find_runs
+from grid_pipeline.signals.spans import find_spans
 
 BEFORE_S = 16
 SETTLED_S = (20, 52)
@@ -133,7 +133,7 @@ def without_spikes(frequency_hz: Floats, *, rate_hz: int) -> Floats:
     odd = steps - _running_median(steps, reach)
     limit = np.maximum(_SPIKE_RATIO * _running_median(np.abs(odd), reach), _LEAST_SPIKE_STEP_HZ)
     bridged = frequency_hz.copy()
-    runs = find_runs(np.abs(odd) > limit, join_within=round(0.3 * rate_hz))
+    runs = find_spans(np.abs(odd) > limit, join_within=round(0.3 * rate_hz))
     for start, stop in zip(*runs, strict=True):
         height = np.abs(np.cumsum(odd[start:stop]))
         if stop - start <= _LONGEST_SPIKE_S * rate_hz and height[-1] < height.max() / 2:

@@ -13,8 +13,8 @@ from grid_pipeline.arrays import Bools, Floats, Ints
 from grid_pipeline.settings.screen import ScreenSettings
 from grid_pipeline.signals.filter_bank import CELL_S, MAX_MEMORY_S, filter_bank, trusted_steps
 from grid_pipeline.signals.onsets import find_onsets
-from grid_pipeline.signals.runs import find_runs
 from grid_pipeline.signals.screens import Screened, coarse_resolution, default_screen
+from grid_pipeline.signals.spans import find_spans
 
 MAX_EVENT_S = 900
 CONTEXT_S = 5400
@@ -85,7 +85,7 @@ def _merge(
     firsts: list[int] = []
     stops: list[int] = []
     scores: list[float] = []
-    for start, stop in zip(*find_runs(score > 1, join_within=_JOIN_CELLS), strict=True):
+    for start, stop in zip(*find_spans(score > 1, join_within=_JOIN_CELLS), strict=True):
         run = slice(start, min(stop, start + _MAX_CELLS))
         recent_hz = (past_hz[:, start : start + len(ages_s)] * is_remembered).max(axis=1)
         flagged_hz = (screened.response_hz[:, run] * (screened.score[:, run] > 1)).max(axis=1)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from grid_pipeline.arrays import Bools, Floats
-from grid_pipeline.signals.runs import find_runs
+from grid_pipeline.signals.spans import find_spans
 
 TOLERANCE_HZ = 1e-9
 """A sample on a limit is inside the band, whatever arithmetic it has been through."""
@@ -38,7 +38,7 @@ def find_excursions(
     episodes = []
     for sign, limits in ((-1, (band_hz[0], np.inf)), (1, (-np.inf, band_hz[1]))):
         outside = is_outside(frequency_hz, *limits)
-        for start, stop in zip(*find_runs(outside, join_within=join_within_s), strict=True):
+        for start, stop in zip(*find_spans(outside, join_within=join_within_s), strict=True):
             values, is_beyond = frequency_hz[start:stop], outside[start:stop]
             extreme_at = start + np.nanargmax(sign * values)
             steps = np.abs(np.diff(each_second_hz[max(0, start - LEAD_IN_S) : stop + 1]))

@@ -6,8 +6,8 @@ Each function gives the indices of such samples. `changes` is `np.diff` of the v
 import numpy as np
 
 from grid_pipeline.arrays import Bools, Floats, Ints
-from grid_pipeline.constants import SECOND
-from grid_pipeline.signals.runs import find_runs, run_indices
+from grid_pipeline.constants import SECOND_US
+from grid_pipeline.signals.spans import find_spans, span_indices
 
 RANGE_HZ = 5.0
 """Only an island strays this far from nominal, and it gets there by degrees."""
@@ -29,18 +29,18 @@ def held(times_us: Ints, changes: Floats, *, step_us: int, stuck_s: float, gap_s
     `stuck_s` is for values in steps of 1 mHz. Those in steps of 10 mHz may stand ten times as long.
     """
     is_held = changes == 0
-    quarter = max(1, int(stuck_s * SECOND / step_us / 4))
+    quarter = max(1, int(stuck_s * SECOND_US / step_us / 4))
     if not is_held[: len(is_held) // quarter * quarter].reshape(-1, quarter).all(axis=1).any():
         return np.empty(0, int)
-    is_held &= np.diff(times_us) <= gap_s * SECOND
-    starts, lasts = find_runs(is_held)
-    seconds = (times_us[lasts] - times_us[starts]) / SECOND
+    is_held &= np.diff(times_us) <= gap_s * SECOND_US
+    starts, lasts = find_spans(is_held)
+    seconds = (times_us[lasts] - times_us[starts]) / SECOND_US
     seconds += seconds / (lasts - starts)
     is_long = (seconds >= stuck_s - 1e-6) & (lasts - starts + 1 >= min(stuck_s, _FEWEST_HELD))
     starts, lasts, seconds = starts[is_long], lasts[is_long], seconds[is_long]
     coarseness = _resolution_around(changes, starts) / _FINE_HZ
     is_long = seconds >= np.minimum(stuck_s * coarseness, _LONGEST_HOLD_S) - 1e-6
-    return run_indices(starts[is_long], lasts[is_long] + 1)
+    return span_indices(starts[is_long], lasts[is_long] + 1)
 
 
 def _resolution_around(changes: Floats, places: Ints) -> Floats:
@@ -58,7 +58,7 @@ def out_of_range(times_us: Ints, values: Floats, far: Ints, nominal_hz: float) -
     is_possible = np.abs(values[far] - nominal_hz) < _ISLAND_SHARE * nominal_hz
     if not is_possible.any():
         return far
-    seconds = np.diff(times_us) / SECOND
+    seconds = np.diff(times_us) / SECOND_US
     with np.errstate(invalid="ignore"):
         sizes = np.abs(np.diff(values))
     is_joined = sizes <= np.minimum(_JUMP_HZ + _JUMP_HZ_PER_S * seconds, _LARGEST_JUMP_HZ)
@@ -81,7 +81,7 @@ def spikes(
     rows = suspects[:, None] + np.arange(-2, 3)
     is_inside = (rows >= 0) & (rows < len(values))
     rows = rows.clip(0, len(values) - 1)
-    apart_s = np.abs(times_us[rows] - times_us[suspects, None]) / SECOND
+    apart_s = np.abs(times_us[rows] - times_us[suspects, None]) / SECOND_US
     is_known = is_inside & is_good[rows] & (apart_s <= 3 * SLOWEST_STEP_S)
     offsets = np.where(is_known, values[rows], np.nan) - values[suspects, None]
     earlier, before, _, after, later = offsets.T

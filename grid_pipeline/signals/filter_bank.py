@@ -12,7 +12,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from grid_pipeline.arrays import Floats, batches
-from grid_pipeline.signals.runs import find_runs, run_indices
+from grid_pipeline.signals.spans import find_spans, span_indices
 
 CELL_S = 5
 REACH_S = 15
@@ -91,8 +91,8 @@ def trusted_steps(frequency_hz: Floats, *, rate_hz: int) -> Floats:
     steps = np.full(len(frequency_hz) + 1, np.nan, dtype=np.float32)
     np.subtract(frequency_hz[1:], frequency_hz[:-1], out=steps[1:-1])
     guard = round(_GAP_GUARD_S * rate_hz)
-    starts, stops = find_runs(np.isnan(steps))
-    edges = run_indices(np.r_[starts - guard, stops], np.r_[starts, stops + guard])
+    starts, stops = find_spans(np.isnan(steps))
+    edges = span_indices(np.r_[starts - guard, stops], np.r_[starts, stops + guard])
     steps.put(edges, np.nan, mode="clip")
     return steps[:-1]
 

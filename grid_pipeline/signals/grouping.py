@@ -11,7 +11,7 @@ import numpy as np
 from grid_pipeline.arrays import Bools, Floats, Ints
 from grid_pipeline.signals.disturbance_measures import median_trace
 from grid_pipeline.signals.event_shapes import AMBIENT_S, lasting_step, passing_shape
-from grid_pipeline.signals.runs import find_runs
+from grid_pipeline.signals.spans import find_spans
 
 CROSSING_S = 3
 """The longest that a wave takes to cross a grid."""
@@ -133,7 +133,7 @@ def common_onset(group: Sequence[Sighting], *, rate_hz: int) -> int:
     moves = np.abs(traces[:, lag:] - traces[:, :-lag])
     usual = median_trace(moves.T)
     moving = np.count_nonzero(moves > _MOVE_RATIO * usual[:, None], axis=0)
-    starts, stops = find_runs(moving > 0, join_within=lag)
+    starts, stops = find_spans(moving > 0, join_within=lag)
     reaching = starts[start + stops > middle]
     earliest = start + reaching[0] - lag // 2 if len(reaching) else middle - CROSSING_S * rate_hz
     return int(onsets[onsets >= min(earliest, middle)][0])

@@ -22,7 +22,7 @@ from grid_pipeline.signals.images import (
     event_traces,
     trace_images,
 )
-from grid_pipeline.signals.runs import run_indices
+from grid_pipeline.signals.spans import span_indices
 from grid_pipeline.sources.simulator.shapes import SIZES_HZ, event_shape, log_uniform
 
 SLOT = 300 * PMU_RATE_HZ
@@ -46,7 +46,7 @@ def calm_series(
     A short recording is repeated. With under 10 s of calm, the result is empty.
     """
     is_calm = np.isfinite(frequency_hz)
-    is_calm.put(run_indices(onsets - EVENT_MARGIN, stops + EVENT_MARGIN), False, mode="clip")
+    is_calm.put(span_indices(onsets - EVENT_MARGIN, stops + EVENT_MARGIN), False, mode="clip")
     calm = np.flatnonzero(is_calm[1:] & is_calm[:-1])
     if len(calm) < FEWEST_CALM_STEPS:
         return np.empty(0)

@@ -6,7 +6,7 @@ import numpy as np
 
 from grid_pipeline.arrays import Bools, Floats, Ints
 from grid_pipeline.signals.excursions import TOLERANCE_HZ
-from grid_pipeline.signals.runs import find_runs, run_indices
+from grid_pipeline.signals.spans import find_spans, span_indices
 
 DECIMALS = 5
 """Values are rounded to 0.01 mHz, so that a day has few distinct ones."""
@@ -16,10 +16,10 @@ BRIDGED_S = 60
 def is_beyond(deviation_hz: Floats, limit_hz: float, *, rate_hz: int) -> Bools:
     """Where the deviation exceeds the limit. A short gap between two such samples does too."""
     flags = deviation_hz > limit_hz + TOLERANCE_HZ
-    starts, stops = find_runs(np.isnan(deviation_hz))
+    starts, stops = find_spans(np.isnan(deviation_hz))
     padded = np.pad(flags, 1)
     is_bridged = padded[starts] & padded[stops + 1] & (stops - starts <= BRIDGED_S * rate_hz)
-    flags[run_indices(starts[is_bridged], stops[is_bridged])] = True
+    flags[span_indices(starts[is_bridged], stops[is_bridged])] = True
     return flags
 
 
@@ -30,7 +30,7 @@ def late_returns(
 
     Only positive deviations count. An event that the recording does not show to be late is not.
     """
-    starts, stops = find_runs(is_beyond(deviation_hz, back_hz, rate_hz=rate_hz))
+    starts, stops = find_spans(is_beyond(deviation_hz, back_hz, rate_hz=rate_hz))
     passed = np.append(np.flatnonzero(deviation_hz > beyond_hz + TOLERANCE_HZ), len(deviation_hz))
     firsts = passed[np.searchsorted(passed, starts)]
     return firsts[stops - firsts > within_s * rate_hz]

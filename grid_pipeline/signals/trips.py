@@ -9,7 +9,7 @@ from grid_pipeline.settings.screen import ScreenSettings, TripSettings
 from grid_pipeline.signals.disturbance_measures import BEFORE_S, SETTLED_S, window_mean
 from grid_pipeline.signals.events import Events, find_events
 from grid_pipeline.signals.onsets import find_onsets
-from grid_pipeline.signals.runs import find_runs
+from grid_pipeline.signals.spans import find_spans
 
 SCHEDULED_WITHIN_S = 10
 _SUDDEN_S = 10
@@ -54,7 +54,7 @@ def _find_cliffs(frequency_hz: Floats, min_size_hz: float) -> Ints:
             before_hz = window_mean(frequency_hz, onset - BEFORE_S, onset)
             settled_hz = window_mean(frequency_hz, onset + SETTLED_S[0], onset + SETTLED_S[1])
             is_cliff[onset] = np.sign(move_hz[onset - 1]) * (settled_hz - before_hz) >= min_size_hz
-    firsts, stops = find_runs(is_cliff, join_within=2 * _SUDDEN_S)
+    firsts, stops = find_spans(is_cliff, join_within=2 * _SUDDEN_S)
     steps = np.diff(frequency_hz, prepend=np.nan)
     return np.clip(find_onsets(steps, stops, rate_hz=1), firsts, stops - 1)
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from grid_pipeline.constants import DAY, SECOND
+from grid_pipeline.constants import DAY_US, SECOND_US
 from grid_pipeline.lake.files import Notes, Stamp
 from grid_pipeline.lake.parts import Part, Recording
 from grid_pipeline.lake.schema import CATEGORY, FLOAT, INT, TIME, Column, Rows
@@ -61,9 +61,9 @@ _QUALITIES = pa.array(QUALITIES)
 
 def clean_figures(stamp: Stamp) -> Notes:
     recording, notes = stamp.recording, stamp.notes
-    span_us = recording.last_us - recording.first_us + SECOND / recording.rate_hz
+    span_us = recording.last_us - recording.first_us + SECOND_US / recording.rate_hz
     return {
-        "valued_share": recording.days * DAY / span_us,
+        "valued_share": recording.days * DAY_US / span_us,
         "stuck_share": notes["stuck_samples"] / max(1, stamp.rows),
         "flagged_share": notes["flagged_samples"] / max(1, stamp.rows),
     }
@@ -83,7 +83,7 @@ def clean_rows(
     stretches: Iterable[Cleaned], part: Part, recording: Recording, notes: Notes
 ) -> Iterator[Rows]:
     """The day's share of each cleaned stretch. The notes count its samples by quality."""
-    step, counts = SECOND // recording.rate_hz, np.zeros(len(QUALITIES), int)
+    step, counts = SECOND_US // recording.rate_hz, np.zeros(len(QUALITIES), int)
     edges, ends, low, high = np.array(part.bounds).view(np.int64), [], np.nan, np.nan
     for cleaned in stretches:
         start, stop = ((edges - cleaned.start_us) // step).clip(0, len(cleaned.quality))
@@ -99,7 +99,7 @@ def clean_rows(
                 "quality": pa.DictionaryArray.from_arrays(quality, _QUALITIES, safe=False),
             }
     valued = int(counts[: INTERPOLATED + 1].sum())
-    recording.days, recording.months = valued * step / DAY, [str(part.month)]
+    recording.days, recording.months = valued * step / DAY_US, [str(part.month)]
     if ends:
         recording.first_us, recording.last_us = ends[0], ends[-1]
     notes |= {f"{name}_samples": count for name, count in zip(QUALITIES, counts, strict=True)}

@@ -44,5 +44,5 @@ def default_steps() -> list[Step]:
 
 def landed_months(lake: Lake) -> list[str]:
     """The months for which either source has files."""
-    fed = [step for step in graph().values() if step.is_monthly and step.feeds]
-    return sorted({part.month for step in fed for part in parts(lake, step) if part.month})
+    raw = [step for step in graph().values() if step.is_monthly and step.externals]
+    return sorted({part.month for step in raw for part in parts(lake, step) if part.month})

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from grid_pipeline.lake.layout import Lake, digest_of
-from grid_pipeline.lake.step import STEPS, Feed, IfCurrent, step
+from grid_pipeline.lake.step import STEPS, ExternalInput, IfCurrent, step
 from grid_pipeline.lake.stored import Part, Stored
 from grid_pipeline.settings.grid import GridSettings
 
 
-class OtherPages(Feed):
+class OtherPages(ExternalInput):
     """The model reports and studies that exist. As inputs, the studies would have to be run."""
 
     def fetch(self, lake: Lake, part: Part) -> tuple[dict[str, str], Any]:

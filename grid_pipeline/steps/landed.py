@@ -6,16 +6,16 @@ from grid_pipeline.errors import Absent
 from grid_pipeline.lake.files import Notes
 from grid_pipeline.lake.layout import Lake
 from grid_pipeline.lake.schema import INT, TEXT, TIME, Column, Rows, Table
-from grid_pipeline.lake.step import Check, Feed, step
+from grid_pipeline.lake.step import Check, ExternalInput, step
 from grid_pipeline.lake.stored import Part
-from grid_pipeline.sources.feeds import ReadFiles
-from grid_pipeline.sources.parsed import (
+from grid_pipeline.sources.staging.cache import (
     READ_SOURCES,
     Parsed,
     parsed_files,
     prune,
     read_new_files,
 )
+from grid_pipeline.sources.staging.inputs import ReadFiles
 
 FIRST_STEP = (
     "The lake is empty. Land a file with `grid-pipeline add neso FILE` or `grid-pipeline add pmu "
@@ -41,7 +41,7 @@ def all_parsed(lake: Lake) -> list[Parsed]:
     return [parsed for source in READ_SOURCES for parsed in parsed_files(lake, source)]
 
 
-class EveryFile(Feed):
+class EveryFile(ExternalInput):
     def prepare(self, lake: Lake) -> None:
         read_new_files(lake)
 

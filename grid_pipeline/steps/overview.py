@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from grid_pipeline.arrays import Floats, Ints
-from grid_pipeline.constants import SECOND
+from grid_pipeline.constants import SECOND_US
 from grid_pipeline.lake.parts import Part
 from grid_pipeline.lake.schema import FLOAT, SITE, TIME, Column, Rows, Table
 from grid_pipeline.lake.step import step
@@ -17,7 +17,7 @@ CLEAN, RECORDED = "frequency_hz", "recorded_hz"
 """Two channels: frequency after cleaning, and as the files give it. The others are raw columns."""
 NESO_CHANNELS = (CLEAN, RECORDED, "voltage", "status")
 PMU_CHANNELS = (*NESO_CHANNELS, "angle", "current", "current_angle", "active_mw", "reactive_mvar")
-NESO_BIN, PMU_BIN = 60 * SECOND, 10 * SECOND
+NESO_BIN, PMU_BIN = 60 * SECOND_US, 10 * SECOND_US
 Bins = dict[str, Floats]
 """The overview's columns, but for the time."""
 

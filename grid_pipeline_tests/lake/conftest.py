@@ -11,7 +11,7 @@ from grid_pipeline.errors import Absent
 from grid_pipeline.lake.layout import Lake
 from grid_pipeline.lake.schema import FLOAT, TIME, Column, Table
 from grid_pipeline.lake.status import survey
-from grid_pipeline.lake.step import STEPS, Feed, step
+from grid_pipeline.lake.step import STEPS, ExternalInput, step
 from grid_pipeline.lake.stored import Part, Stored, read_all
 from grid_pipeline.settings.grid import WindowSettings
 from grid_pipeline.steps.graph import graph
@@ -26,7 +26,7 @@ def toy(lake):
     toy = SimpleNamespace(data={}, calls=[], hook=lambda snapshot: None)
     known = dict(graph())
 
-    class Days(Feed):
+    class Days(ExternalInput):
         def parts(self, lake, month):
             return {Part(each) for each in toy.data if month in (None, each)}
 

@@ -45,7 +45,7 @@ def test_comments_docstrings_and_unused_code_change_nothing(changed_by):
     def reworded(text):
         return re.sub(r'(?m)^(\s*)"""(?=[A-Z])', r'\1# A comment.\n\1"""Now: ', text)
 
-    edits = dict.fromkeys(["*.py", "lake/*.py", "signals/*.py", "sources/*.py"], reworded)
+    edits = dict.fromkeys(["*.py", "lake/*.py", "signals/*.py", "sources/*/*.py"], reworded)
     edits["arrays.py"] = lambda text: text + "\n\ndef unused() -> None:\n    pass\n"
     edits["reports/templates/base.html"] = lambda text: text + "{# A comment. #}"
     assert changed_by(edits) == set()
@@ -96,9 +96,11 @@ def test_no_step_runs_code_that_its_fingerprint_leaves_out(lake, tmp_path):
             finally:
                 sys.setprofile(None)
                 threading.setprofile(None)
-            # Its inputs are looked at too, but their feeds do not shape its rows.
+            # Its inputs are looked at too, but their externals do not shape its rows.
             known = code_version.reached([code_version.name_of(step.function)])
-            feeding = ("lake", "sources", "settings") if not step.feeds else ("lake", "settings")
+            feeding = (
+                ("lake", "sources", "settings") if not step.externals else ("lake", "settings")
+            )
             unknown = {
                 (path, name)
                 for file, name in ran

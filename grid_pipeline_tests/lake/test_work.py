@@ -12,7 +12,7 @@ from grid_pipeline.lake.build import build
 from grid_pipeline.lake.layout import Lake
 from grid_pipeline.lake.plan import Task
 from grid_pipeline.lake.status import next_work
-from grid_pipeline.sources import parsed, pieces
+from grid_pipeline.sources.staging import cache, split
 from grid_pipeline.steps.graph import default_steps, graph, with_inputs
 from grid_pipeline_tests.support import add, make, read, wander, write_series, written
 
@@ -88,7 +88,7 @@ def test_a_row_is_encoded_twice(lake, tmp_path, monkeypatch):
         encoded.append(len(rows) if "frequency_hz" in rows.column_names else 0)
         return write(file, table, rows, *rest)
 
-    for module in (write_path, pieces):
+    for module in (write_path, split):
         monkeypatch.setattr(module, "write_parquet", counting)
     add(lake, "neso", write_series(tmp_path / "a.csv", "2023-01-31 23:00", wander(7200)))
     make(lake, "neso_clean")
@@ -113,7 +113,7 @@ def test_status_reads_no_file_and_calls_nothing_current_that_an_unread_one_may_c
     add(lake, "neso", write_series(tmp_path / "a.csv", "2023-01-10", wander(100)))
     make(lake, "neso_events")
     add(lake, "neso", write_series(tmp_path / "b.csv", "2023-01-10", wander(200)))
-    monkeypatch.setattr(parsed.Reader, "batches", lambda *_, **__: pytest.fail("It was read."))
+    monkeypatch.setattr(cache.Reader, "batches", lambda *_, **__: pytest.fail("It was read."))
     found = open_lake(lake.root).status().set_index("asset").loc["neso_events"]
     assert found.state == "stale" and "b.csv is not read yet" in found.reason
 

@@ -19,7 +19,7 @@ from grid_pipeline.lake.status import survey
 from grid_pipeline.orchestration.automation import neso_monthly
 from grid_pipeline.orchestration.names import LOCKED_TAG
 from grid_pipeline.orchestration.resource import LakeResource, life_lock
-from grid_pipeline.sources import downloading
+from grid_pipeline.sources.portal import downloads
 from grid_pipeline.steps.graph import default_steps
 from grid_pipeline_tests.support import add, cli, make, read, wander, write_series, written
 
@@ -99,7 +99,7 @@ def test_a_mistake_in_the_settings_is_posted_once_to_the_last_good_address(lake,
 def test_a_silent_portal_fails_the_schedule_in_time_and_is_posted(
     lake, portal, instance, monkeypatch
 ):
-    monkeypatch.setattr(downloading, "SCHEDULE_DEADLINE_S", 0.3)
+    monkeypatch.setattr(downloads, "SCHEDULE_DEADLINE_S", 0.3)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         lake.change_setting("portal", "url", f"http://127.0.0.1:{silent.getsockname()[1]}")
         resources = {"lake": LakeResource(root=str(lake.root))}

@@ -6,7 +6,7 @@ import pytest
 
 from grid_pipeline.orchestration import turns
 from grid_pipeline.orchestration.names import LAUNCHER_TAG
-from grid_pipeline.sources import landing
+from grid_pipeline.sources.landing import folder as landing
 from grid_pipeline.steps.graph import default_steps
 from grid_pipeline_tests.support import add, make, read, wander, write_series
 

@@ -17,7 +17,7 @@ from grid_pipeline_tests.support import add, make, read, read_file, wander, writ
 PARSE = """
 import json, sys
 from grid_pipeline.lake.layout import Lake
-from grid_pipeline.sources.parsed import parse_all
+from grid_pipeline.sources.staging.cache import parse_all
 errors = [p.error for source in ("neso", "pmu") for p in parse_all(Lake(sys.argv[1]), source)]
 print(json.dumps([errors, open("/proc/self/status").read()]))
 """

@@ -14,7 +14,7 @@ from grid_pipeline.errors import GridError
 from grid_pipeline.lake.layout import Lake
 from grid_pipeline.orchestration.alerts import post_failure
 from grid_pipeline.sources.network import proxy_for
-from grid_pipeline.sources.portal import Portal
+from grid_pipeline.sources.portal.client import Portal
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ import pytest
 from grid_pipeline import open_lake
 from grid_pipeline.errors import GridError
 from grid_pipeline.lake.layout import Lake
-from grid_pipeline.sources import adding
+from grid_pipeline.sources.landing import add as adding
 from grid_pipeline_tests.support import add, make, read, wander, write_series
 
 ORIGIN = pd.Timestamp("2023-01-31 23:59:57", tz="UTC")

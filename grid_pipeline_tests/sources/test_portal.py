@@ -8,9 +8,9 @@ import pytest
 from grid_pipeline.errors import Absent, GridError
 from grid_pipeline.lake.layout import Lake
 from grid_pipeline.lake.months import shift_month, this_month
-from grid_pipeline.sources import portal as client
-from grid_pipeline.sources.downloading import download, due_months, missing_months
 from grid_pipeline.sources.network import Offline, refuse_if_offline
+from grid_pipeline.sources.portal import client
+from grid_pipeline.sources.portal.downloads import download, due_months, missing_months
 from grid_pipeline_tests.support import make, read
 
 

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from sklearn.decomposition import PCA
-from tqdm import tqdm
 
 from grid_pipeline.arrays import Bools, Floats, Ints
 from grid_pipeline.errors import Absent
@@ -20,8 +19,9 @@ from grid_pipeline.learning.early_warning.model import exceedance, fit_exceedanc
 from grid_pipeline.learning.early_warning.moments import CALM_S, EVERY_S, SIDES, Moments
 from grid_pipeline.learning.early_warning.rivals import ar_forecast, level_rule
 from grid_pipeline.learning.metrics import Ranking, calibration
+from grid_pipeline.progress import progress
 from grid_pipeline.settings.tctss import WarningSettings
-from grid_pipeline.signals.runs import find_runs
+from grid_pipeline.signals.spans import find_spans
 
 DAY_S = 86_400
 MAX_FOLDS = 7
@@ -56,7 +56,7 @@ def evaluate_warning(
         methods["ar_forecast"] = partial(ar_forecast, last_minute, moments.limits, horizon_s)
         for name, method in methods.items():
             scores, thresholds = np.zeros((2, len(moments.rows)))
-            for is_training, is_test in tqdm(folds, name, disable=None, leave=False):
+            for is_training, is_test in progress(folds, name, len(folds), unit="fold"):
                 train = thinned(is_training & np.isfinite(extremes[0]))
                 values = method(train, np.r_[train, np.flatnonzero(is_test)])
                 fitted, scores[is_test] = np.split(values, [len(train)])
@@ -111,7 +111,7 @@ def summarise(
     is_known = np.isfinite(extremes[0])
     labels = (extremes > moments.limits).any(axis=0)[is_known]
     times_s, is_alarm = moments.times_s[is_known], (scores > thresholds)[is_known]
-    onsets_s = moments.start_s + find_runs(moments.is_outside, join_within=CALM_S)[0]
+    onsets_s = moments.start_s + find_spans(moments.is_outside, join_within=CALM_S)[0]
     row = {"method": method, "horizon_s": horizon_s, "moments": len(labels)}
     row |= alarm_scores(times_s, is_alarm, labels, onsets_s, horizon_s)
     if method in PROBABILISTIC:

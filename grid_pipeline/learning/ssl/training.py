@@ -9,13 +9,13 @@ from contextlib import contextmanager
 import numpy as np
 import torch
 from torch import Tensor, nn
-from tqdm import tqdm
 
 from grid_pipeline.arrays import Floats, Ints, Snapshot, State
 from grid_pipeline.learning.runtime import autocast, best_device, from_state, repeatable, to_state
 from grid_pipeline.learning.ssl.augment import Augmentation
 from grid_pipeline.learning.ssl.methods import Batch, make_method
 from grid_pipeline.learning.ssl.network import WideResNet
+from grid_pipeline.progress import progress
 from grid_pipeline.settings.ssl import NetworkMethod, SslSettings
 
 MOMENTUM = 0.9
@@ -162,7 +162,7 @@ def train(
 
     saved_at = time.monotonic()
     steps = range(int(trainer.steps_done), settings.steps)
-    for step in tqdm(steps, desc=method, unit="step", disable=None, leave=False):
+    for step in progress(steps, method, settings.steps, initial=steps.start):
         with _seeded(seed, step, device):
             chosen = torch.multinomial(chances, settings.batch_size, replacement=True)
             rows = torch.randperm(len(pool), device=device)

@@ -8,12 +8,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 from torch.optim.adam import adam
-from tqdm import tqdm
 
 from grid_pipeline.arrays import Floats, Snapshot, State
 from grid_pipeline.learning.runtime import autocast, best_device, from_state, repeatable, to_state
 from grid_pipeline.learning.tctss.augment import augment
 from grid_pipeline.learning.tctss.encoder import WEIGHTS, Encoder, new_encoder
+from grid_pipeline.progress import progress
 from grid_pipeline.settings.tctss import EncoderSettings
 
 STEPS_AUGMENTED_AT_ONCE = 16
@@ -66,8 +66,7 @@ def train_encoder(
 
     done, saved_at = int(np.isfinite(losses).sum()), time.monotonic()
     batches = view_batches(windows, settings, batch_size, steps, first_step=done)
-    progress = tqdm(batches, "TC-TSS", losses.size, initial=done, disable=None, leave=False)
-    for step, views in enumerate(progress, done):
+    for step, views in enumerate(progress(batches, "TC-TSS", losses.size, initial=done), done):
         loss = nt_xent(encoder(views.to(device)), settings.temperature)
         optimiser.step(loss)
         losses.flat[step] = loss.item()

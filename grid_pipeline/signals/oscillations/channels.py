@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from grid_pipeline.arrays import Floats, Ints
-from grid_pipeline.constants import SECOND
+from grid_pipeline.constants import SECOND_US
 
 Phasors = NDArray[np.complexfloating[Any, Any]]
 
@@ -54,7 +54,7 @@ class Channel(NamedTuple):
 
 def on_grid(times_us: Ints, channels: Sequence[Floats], *, rate_hz: int, seconds: int) -> Floats:
     """A row for each channel, NaN where a frame is lost. Times run from 0 up to `seconds`."""
-    places = times_us * (rate_hz / SECOND)
+    places = times_us * (rate_hz / SECOND_US)
     # Frames that all lie halfway between two places must not round to either by chance.
     places += 1.5 - np.angle(np.exp(2j * np.pi * places[:100]).sum()) / (2 * np.pi)
     grid = np.full((len(channels), seconds * rate_hz + 2), np.nan, channels[0].dtype)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from grid_pipeline.constants import MINUTE, SECOND
-from grid_pipeline.sources.batches import Batch
+from grid_pipeline.constants import MINUTE_US, SECOND_US
 from grid_pipeline.sources.options import SERIES, Series, Unreadable
+from grid_pipeline.sources.reading.batches import Batch
 
 SAMPLE = 2048
 
@@ -25,8 +25,8 @@ def _fault(times: np.ndarray, values: np.ndarray, every: np.ndarray, series: Ser
     is_cut = len(times) >= 4 and np.mean(steps == 0) > 0.7 and clashes > 0
     if is_cut or clashes > max(2, 0.3 * len(steps)):
         rate = "give --rate, the rows a second, to place them by their order"
-        if not (times % (SECOND if longest < 1 else MINUTE)).any():
-            unit = "seconds" if (times % MINUTE).any() else "minutes"
+        if not (times % (SECOND_US if longest < 1 else MINUTE_US)).any():
+            unit = "seconds" if (times % MINUTE_US).any() else "minutes"
             return f"its times are cut to whole {unit}, as by a spreadsheet. Mend it, or {rate}"
         if clashes > 0.3 * len(steps) and np.mean(signs == 0) > 0.3:
             return (
@@ -34,7 +34,7 @@ def _fault(times: np.ndarray, values: np.ndarray, every: np.ndarray, series: Ser
                 f"their column with --site-column; if its times are rounded, {rate}"
             )
     steps = np.diff(np.sort(every)) if is_shuffled else steps
-    steps = steps[steps > 0] / SECOND
+    steps = steps[steps > 0] / SECOND_US
     if len(steps) < (1 if longest < 1 else 2):
         return None
     # Gaps lengthen some steps, and jitter shortens some.
@@ -45,7 +45,7 @@ def _fault(times: np.ndarray, values: np.ndarray, every: np.ndarray, series: Ser
         cause = "its rate is too low to screen: " if low > longest and series.has_sites else ""
         cause += f"its rows are {step:g} s apart, and it needs {series.rate}"
         return cause + "".join(f". It can be added as {name}" for name in fits)
-    is_long = len(times) >= 30 and np.ptp(times) >= 3 * SECOND
-    if longest < 1 and is_long and np.ptp(times % SECOND) < 0.6 * SECOND:
+    is_long = len(times) >= 30 and np.ptp(times) >= 3 * SECOND_US
+    if longest < 1 and is_long and np.ptp(times % SECOND_US) < 0.6 * SECOND_US:
         return "its frames are bunched into one part of each second. Give --rate to spread them"
     return None

@@ -7,9 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from grid_pipeline.arrays import Ints
-from grid_pipeline.constants import DAY, MINUTE, SECOND
-from grid_pipeline.sources.batches import Batch, join, pick, show
+from grid_pipeline.constants import DAY_US, MINUTE_US, SECOND_US
 from grid_pipeline.sources.options import Unreadable
+from grid_pipeline.sources.reading.batches import Batch, join, pick, show
 
 Reject = Callable[[Ints | list[int], int, str], None]
 """Takes the lines of unreadable rows, the number that they are among, and the cause."""
@@ -51,7 +51,7 @@ class Timeline:
         if self._repeated and (self._first or not is_cut_short):
             held = join(self._repeated)
             held = pick(held, np.arange(len(held["time"]))[:: -1 if self._direction < 0 else 1])
-            nights = held["time"] // (30 * DAY)
+            nights = held["time"] // (30 * DAY_US)
             for night in np.unique(nights):
                 rows = dict(pick(held, nights == night))
                 rows["time"] = rows["time"] + rows.pop("fold").astype(int) * self._is_second(rows)
@@ -61,7 +61,7 @@ class Timeline:
         """Which rows of an hour that came twice are of its second pass. Some may be duplicates."""
         times, values = rows["time"], rows.get("frequency_hz")
         if values is not None:
-            if len(back := np.flatnonzero(np.diff(times) < -10 * MINUTE)):
+            if len(back := np.flatnonzero(np.diff(times) < -10 * MINUTE_US)):
                 return np.arange(len(times)) > back[0]
             _, firsts, group = np.unique(times, return_index=True, return_inverse=True)
             if (values != values[firsts[group]]).sum() > len(times) / 4:  # sorted by stamp
@@ -93,25 +93,25 @@ class Timeline:
         for row in (0, *back):
             jump = (times[row - 1] if row else last) - times[row]
             again, first = values[row : row + 20], self._first["frequency_hz"]
-            is_restart = abs(times[row] - self._first["time"][0]) < SECOND < jump
+            is_restart = abs(times[row] - self._first["time"][0]) < SECOND_US < jump
             if is_restart and len(again) == len(first) and np.mean(again != first) > 0.3:
                 cause = "its times start again with other values. If this is a second series, "
                 raise Unreadable(cause + "name its --site-column, or split the file", lines[row])
-            if jump > 2 * SECOND and (row or last_line < lines[0]) and self._direction >= 0:
+            if jump > 2 * SECOND_US and (row or last_line < lines[0]) and self._direction >= 0:
                 self._jumps += 1
                 if self._jumps <= 5:
                     self._say(
-                        f"the clock goes back {jump / SECOND:g} s at line {lines[row]} of "
+                        f"the clock goes back {jump / SECOND_US:g} s at line {lines[row]} of "
                         "{file}, and where rows share a time the first is kept"
                     )
 
     def _spread(self, batch: Batch, rate: int, *, is_last: bool) -> Batch:
         """Space the rows of each second, or minute, evenly. One with rows lacking is rejected."""
-        self._tick = self._tick or (SECOND if (batch["time"] % MINUTE).any() else MINUTE)
+        self._tick = self._tick or (SECOND_US if (batch["time"] % MINUTE_US).any() else MINUTE_US)
         ticks = batch["time"] // self._tick
         starts = np.flatnonzero(np.diff(ticks, prepend=ticks[0] - 1))
         counts = np.diff(starts, append=len(ticks))
-        full = rate * self._tick // SECOND
+        full = rate * self._tick // SECOND_US
         rank = np.arange(len(ticks)) - np.repeat(starts, counts)
         is_open = np.arange(len(ticks)) >= (len(ticks) if is_last else starts[-1])
         self._unfinished = [pick(batch, is_open)] if is_open.any() else []
@@ -120,5 +120,5 @@ class Timeline:
         self._reject(batch["line"][~is_full & ~is_open], len(ticks) + 40 * full, cause)
         rank = full - 1 - rank if self._direction < 0 else rank
         return pick(
-            batch | {"time": ticks * self._tick + rank * SECOND // rate}, is_full & ~is_open
+            batch | {"time": ticks * self._tick + rank * SECOND_US // rate}, is_full & ~is_open
         )

@@ -11,9 +11,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from comtrade import Comtrade
 
-from grid_pipeline.constants import MINUTE
-from grid_pipeline.sources.batches import micros
+from grid_pipeline.constants import MINUTE_US
 from grid_pipeline.sources.options import Stray, Unreadable
+from grid_pipeline.sources.reading.batches import micros
 from grid_pipeline.sources.reading.containers import Member, library_faults
 
 STATUS_BITS = {"SORT": 12, "SYNC": 13, "PMUERR": 14, "DTVLD": 15}
@@ -39,7 +39,7 @@ def read_record(config: Member, suffix: str, data: Callable | None, folder: Path
     times = micros(record.start_timestamp) + np.round(record.time * 1e6).astype(np.int64)
     zone = re.fullmatch(r"([-+]?)(\d+)(?:h(\d\d))?", str(getattr(record.cfg, "_time_code", "")))
     if zone and record.rev_year == "2013":
-        times -= int(zone[1] + "1") * (60 * int(zone[2]) + int(zone[3] or 0)) * MINUTE
+        times -= int(zone[1] + "1") * (60 * int(zone[2]) + int(zone[3] or 0)) * MINUTE_US
     columns = [
         ("time", pa.array(times, pa.timestamp("us", "UTC" if record.rev_year == "2013" else None)))
     ]

@@ -13,8 +13,8 @@ from pathlib import Path, PurePath
 from tempfile import TemporaryDirectory, mkdtemp
 from typing import Any
 
-from grid_pipeline.sources import limits
 from grid_pipeline.sources.options import Stray, Unreadable
+from grid_pipeline.sources.reading import limits
 
 TABLES = r"(?i)(?!readme|licen).*\.(csv|tsv|txt|dat|log|parquet|gz|xls.?|ods|cfg|cff)"
 WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}

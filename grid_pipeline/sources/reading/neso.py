@@ -7,11 +7,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from grid_pipeline.arrays import Ints
-from grid_pipeline.constants import HOUR
+from grid_pipeline.constants import HOUR_US
 from grid_pipeline.lake.months import month_bounds
 from grid_pipeline.settings.grid import NesoClockSettings
-from grid_pipeline.sources.batches import Batch, micros, show
 from grid_pipeline.sources.options import Unreadable
+from grid_pipeline.sources.reading.batches import Batch, micros, show
 from grid_pipeline.sources.reading.clocks import from_zone
 
 DAY_FIRST = r"\d\d/\d\d/2014"
@@ -24,7 +24,7 @@ def from_neso_clock(wall: Ints, lines: Ints, clock: NesoClockSettings, say: Call
     for month in clock.hour_ahead_months:
         start, stop = map(micros, month_bounds(month))
         if first < stop and last >= start:
-            utc = utc - HOUR * ((wall >= start) & (wall < stop))
+            utc = utc - HOUR_US * ((wall >= start) & (wall < stop))
             say("NESO stamped this month UTC+1, so an hour is taken off its times")
     if first >= micros("2020"):
         return {"time": utc}

@@ -15,10 +15,9 @@ import pyarrow as pa
 from grid_pipeline.arrays import Ints
 from grid_pipeline.constants import LABELS
 from grid_pipeline.settings.grid import NesoClockSettings
-from grid_pipeline.sources import limits
-from grid_pipeline.sources.batches import Batch
 from grid_pipeline.sources.options import SERIES, ReadOptions, Source, Stray, Unreadable
-from grid_pipeline.sources.reading import containers, sites, values
+from grid_pipeline.sources.reading import containers, limits, sites, values
+from grid_pipeline.sources.reading.batches import Batch
 from grid_pipeline.sources.reading.cadence import SAMPLE, check_cadence
 from grid_pipeline.sources.reading.clocks import Timeline
 from grid_pipeline.sources.reading.exporters import NESO
@@ -79,7 +78,7 @@ class Reader:
             partial(Timeline, self.options.rate, self._reject, self._say)
         )
         for table, site_by_path in self._tables():
-            is_neso = self.is_from_portal or table.layout.exporter is NESO
+            is_neso = self.is_from_portal or table.roles.exporter is NESO
             self.is_neso |= is_neso
             clock = self.clock if is_neso else None
             rows = TableRows(table, clock, self.classes, self._reject, self._say)

@@ -9,13 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from grid_pipeline.arrays import Bools, Ints
-from grid_pipeline.constants import DAY, SECOND
+from grid_pipeline.constants import DAY_US, SECOND_US
 from grid_pipeline.lake.formulas import unguard
 from grid_pipeline.settings.grid import NesoClockSettings
-from grid_pipeline.sources import limits
-from grid_pipeline.sources.batches import Batch, micros, pick
 from grid_pipeline.sources.options import Unreadable
-from grid_pipeline.sources.reading import neso, values
+from grid_pipeline.sources.reading import limits, neso, values
+from grid_pipeline.sources.reading.batches import Batch, micros, pick
 from grid_pipeline.sources.reading.clocks import Reject, from_zone
 from grid_pipeline.sources.reading.columns import Site
 from grid_pipeline.sources.reading.sites import rows_by_owner
@@ -39,13 +38,13 @@ class TableRows:
     say: Callable[[str], None]
 
     def __post_init__(self) -> None:
-        self.layout, self.is_series = self.table.layout, bool(self.table.layout.series.steps_s)
+        self.roles, self.is_series = self.table.roles, bool(self.table.roles.series.steps_s)
         self.thousands = "." if self.table.decimal == "," else ","
 
     def read(self, name: str, head_only: bool) -> Iterator[tuple[str, Site, Batch]]:
         """The rows of each name in the site column, if any, and each site among the columns."""
-        layout, head = self.layout, next(self.table.blocks({}, head_only=True), None)
-        for remark in layout.remarks:
+        roles, head = self.roles, next(self.table.blocks({}, head_only=True), None)
+        for remark in roles.remarks:
             self.say(remark)
         if head and len(head.ragged) > 3 * len(head.lines):
             raise Unreadable(RAGGED, head.ragged[0])
@@ -59,26 +58,24 @@ class TableRows:
             is_known = bool(self.neso_clock and re.match(neso.DAY_FIRST, str(sample[0])))
             return day_order(day_first, name, every, line, self.is_series, is_known)
 
-        start = re.search(layout.exporter.start_in_name, name)
-        time_format = find_format(sample, line, layout.options, start and start[0], order)
-        numeric = [
-            i for i in layout.used if self.is_series and np.isfinite(layout.numbers(i)).any()
-        ]
+        start = re.search(roles.exporter.start_in_name, name)
+        time_format = find_format(sample, line, roles.options, start and start[0], order)
+        numeric = [i for i in roles.used if self.is_series and np.isfinite(roles.numbers(i)).any()]
         types = dict.fromkeys(numeric, pa.float64())
-        types |= dict.fromkeys(layout.site, pa.dictionary(pa.int32(), pa.string()))
-        types |= dict.fromkeys(layout.time, None if layout.time[1:] else time_format.arrow_type)
+        types |= dict.fromkeys(roles.site, pa.dictionary(pa.int32(), pa.string()))
+        types |= dict.fromkeys(roles.time, None if roles.time[1:] else time_format.arrow_type)
         for block in [head] if head_only else self.table.blocks(types):
             rows, is_timed = self._times(block, time_format)
             cells = block.cells
             if not is_timed.all():
                 cells = {index: column.filter(is_timed) for index, column in cells.items()}
-            for site in layout.sites if is_timed.any() else ():
+            for site in roles.sites if is_timed.any() else ():
                 own = {channel: cells[index] for channel, index in site.columns.items()}
                 read = self._measurements if self.is_series else self._labels
                 found, keep = read(own, rows["line"], site)
-                owners = cells[layout.site[0]] if layout.site else None
+                owners = cells[roles.site[0]] if roles.site else None
                 for owner, kept in rows_by_owner(owners, keep).items():
-                    if layout.site and self.is_series and not (owner or layout.options.site):
+                    if roles.site and self.is_series and not (owner or roles.options.site):
                         cause = "the row names no site. Give --site"
                         self.reject(rows["line"][kept], len(keep), cause)
                     else:
@@ -86,7 +83,7 @@ class TableRows:
 
     def _time_cells(self, block: Block) -> pa.Array:
         """The time column, or the date and time columns joined."""
-        columns = [block.cells[index] for index in self.layout.time]
+        columns = [block.cells[index] for index in self.roles.time]
         if len(columns) == 1:
             return columns[0]
         texts = [pc.utf8_trim_whitespace(column.cast(pa.string())) for column in columns]
@@ -101,9 +98,9 @@ class TableRows:
             text = pc.utf8_trim(block.cells[index].take(rows).cast(pa.string()), ' \t\ufeff"')
             return pc.is_in(text.fill_null(""), pa.array(texts)).to_numpy(zero_copy_only=False)
 
-        time, value = self.layout.time[0], next(iter(self.layout.sites[0].columns.values()))
-        is_same = is_in(value, "", *self.layout.names[value].split(" | "))
-        is_header = is_in(time, *self.layout.names[time].split(" | ")) & ~is_in(time, "")
+        time, value = self.roles.time[0], next(iter(self.roles.sites[0].columns.values()))
+        is_same = is_in(value, "", *self.roles.names[value].split(" | "))
+        is_header = is_in(time, *self.roles.names[time].split(" | ")) & ~is_in(time, "")
         if len(other := block.lines[rows[is_header & ~is_same]]):
             raise Unreadable("a different header begins here. Split the file", other[0])
         return rows[~(is_same & (is_header | is_in(time, "")))]
@@ -113,10 +110,12 @@ class TableRows:
         cells = self._time_cells(block)
         times, is_utc = time_format.parse(cells)
         is_timed = self._is_placeable(times)
-        for index in self.layout.fraction:  # FRACSEC's top byte is the clock's quality
-            part = values.to_numbers(block.cells[index])[0] % 2**24 / self.layout.time_base
+        for index in self.roles.fraction:  # FRACSEC's top byte is the clock's quality
+            part = values.to_numbers(block.cells[index])[0] % 2**24 / self.roles.time_base
             is_timed &= part <= 1
-            times = times - times % SECOND + np.nan_to_num(part * SECOND).round().astype(np.int64)
+            times = (
+                times - times % SECOND_US + np.nan_to_num(part * SECOND_US).round().astype(np.int64)
+            )
         self.reject(block.ragged, len(times), RAGGED)
         if not is_timed.all() and len(untimed := self._filled(block, np.flatnonzero(~is_timed))):
             text = str(cells[untimed[0]])[:40]
@@ -132,11 +131,11 @@ class TableRows:
         return rows, is_timed
 
     def _to_utc(self, wall: Ints, lines: Ints) -> Batch:
-        if zone := self.layout.options.timezone:
+        if zone := self.roles.options.timezone:
             return {"time": wall} if zone == "UTC" else from_zone(wall, lines, zone)
         if self.neso_clock:
             return neso.from_neso_clock(wall, lines, self.neso_clock, self.say)
-        if local := self.layout.exporter.local_zone:
+        if local := self.roles.exporter.local_zone:
             cause = f"this layout's times are usually local. Give --timezone {local}"
             raise Unreadable(f"{cause}, or --timezone UTC if that is what they are")
         self.say("its times have no zone and are read as UTC; --timezone changes that")
@@ -145,19 +144,19 @@ class TableRows:
     def _is_placeable(self, times: Ints) -> Bools:
         first, last = (micros(year) for year in limits.YEARS)
         lowest, highest = int(times.min(initial=last)), int(times.max(initial=first))
-        if first <= lowest and highest < min(last, lowest + limits.WILD_DAYS * DAY):
+        if first <= lowest and highest < min(last, lowest + limits.WILD_DAYS * DAY_US):
             return np.ones(len(times), bool)
         is_timed = (times >= first) & (times < last)
         known = times[is_timed]
         if self.is_series and len(known) > 2:
-            is_wild = is_timed & (np.abs(times - np.median(known)) > limits.WILD_DAYS * DAY)
+            is_wild = is_timed & (np.abs(times - np.median(known)) > limits.WILD_DAYS * DAY_US)
             if is_wild.sum() <= max(1, len(known) / 1000):
                 return is_timed & ~is_wild
         return is_timed
 
     def _measurements(self, cells: dict, lines: Ints, site: Site) -> tuple[Batch, Bools]:
-        column, name = cells.pop("frequency_hz"), self.layout.names[site.columns["frequency_hz"]]
-        hertz, is_junk = values.to_hertz(column, name, self.layout.options)
+        column, name = cells.pop("frequency_hz"), self.roles.names[site.columns["frequency_hz"]]
+        hertz, is_junk = values.to_hertz(column, name, self.roles.options)
         self._reject_cells(column, is_junk, lines, "a number")
         rows = {key: values.to_status(cells.pop(key)) for key in {"status", "quality"} & {*cells}}
         if (flags := rows.pop("quality", None)) is not None:
@@ -167,8 +166,8 @@ class TableRows:
                 column, key, site.units.get(key, ""), self.thousands
             )
             if is_junk.any():
-                self.say(f"{self.layout.show(site.columns[key])!r} has cells that are no numbers")
-        factor = self.layout.exporter.three_phase
+                self.say(f"{self.roles.show(site.columns[key])!r} has cells that are no numbers")
+        factor = self.roles.exporter.three_phase
         if power := values.power_from_phasors(rows, site.units, factor):
             self.say(f"three-phase power is worked out from the phasors, as {factor:.3g} × V × I")
         return {"frequency_hz": hertz} | rows | power, ~np.isnan(hertz)

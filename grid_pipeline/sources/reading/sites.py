@@ -11,8 +11,8 @@ import pyarrow as pa
 
 from grid_pipeline.arrays import Bools, Ints
 from grid_pipeline.lake.formulas import unguard
-from grid_pipeline.sources import limits
 from grid_pipeline.sources.options import Series, Unreadable
+from grid_pipeline.sources.reading import limits
 from grid_pipeline.sources.reading.columns import Site
 
 SUFFIXES = r"(?i)(\.(csv|tsv|txt|dat|log|parquet|zip|gz|7z|xls.?|ods|cfg|cff))+$"

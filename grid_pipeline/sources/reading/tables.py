@@ -14,11 +14,11 @@ import pyarrow.csv as arrow_csv
 import pyarrow.parquet as pq
 
 from grid_pipeline.arrays import Ints
-from grid_pipeline.lake.ahead import ahead
-from grid_pipeline.sources import limits
+from grid_pipeline.lake.prefetch import prefetched
 from grid_pipeline.sources.options import SERIES, ReadOptions, Source, Stray, Unreadable
+from grid_pipeline.sources.reading import limits
 from grid_pipeline.sources.reading.containers import Member
-from grid_pipeline.sources.reading.layout import Header, Layout, find_header
+from grid_pipeline.sources.reading.header import ColumnRoles, Header, find_header
 from grid_pipeline.sources.reading.values import to_numbers
 
 HEAD_BYTES = 256 << 10
@@ -50,7 +50,7 @@ class ParquetTable:
         head = next(self._batches(self._names[: limits.COLUMNS], 300), None)
         sample = [[str(cell)[:99] if cell.is_valid else "" for cell in c] for c in head or ()]
         header = Header(self._names, sample or [[] for _ in self._names])
-        self.layout = Layout(header, source, options)
+        self.roles = ColumnRoles(header, source, options)
 
     def _batches(self, names: list[str], rows: int) -> Iterator[pa.RecordBatch]:
         with self.member.open() as stream:
@@ -62,7 +62,7 @@ class ParquetTable:
             yield from file.iter_batches(rows, columns=names)
 
     def blocks(self, types: Types, *, head_only: bool = False) -> Iterator[Block]:
-        names, row = {index: self._names[index] for index in self.layout.used}, 1
+        names, row = {index: self._names[index] for index in self.roles.used}, 1
         rows = 4096 if head_only else BLOCK_CELLS // max(4, len(names))
         for batch in islice(self._batches([*names.values()], rows), 1 if head_only else None):
             cells = {index: batch[name] for index, name in names.items()}
@@ -73,7 +73,7 @@ class ParquetTable:
                         cause = f"its cells are longer than the limit of {limits.CELL_BYTES} bytes"
                         raise Unreadable(cause, row)
                     cells[index] = (
-                        column if index in self.layout.site else column.dictionary_decode()
+                        column if index in self.roles.site else column.dictionary_decode()
                     )
             yield Block(cells, np.arange(row, row + len(batch)), [])
             row += len(batch)
@@ -107,8 +107,8 @@ class TextTable:
             marks.append(" ")
         splits = {mark: [_split(line, mark) for line in lines] for mark in marks}
         self._header = find_header(splits, source, options)
-        self.layout = Layout(self._header, source, options)
-        first = self.layout.sample[next(iter(self.layout.sites[0].columns.values()))]
+        self.roles = ColumnRoles(self._header, source, options)
+        first = self.roles.sample[next(iter(self.roles.sites[0].columns.values()))]
         has_commas = re.search(r"\d,\d", " ".join(first))
         self.decimal = (
             "," if has_commas or (self._is_prose and self._header.delimiter == ";") else "."
@@ -118,7 +118,7 @@ class TextTable:
         """Cells come as `types` where a whole block allows it, and otherwise as text."""
         if head_only:
             return islice(self._blocks(types, HEAD_BYTES), 1)
-        return ahead(self._blocks(types, BLOCK_BYTES))
+        return prefetched(self._blocks(types, BLOCK_BYTES))
 
     def _blocks(self, types: Types, size: int) -> Iterator[Block]:
         line, unpacked, rest, encoding = self._header.lines_above + 1, 0, b"", self._encoding
@@ -190,15 +190,15 @@ class TextTable:
             try:
                 table = self._read(str(text, errors="replace").encode(), {}, skip)
             except pa.ArrowInvalid:
-                cause = f"its rows do not have the header's {len(self.layout.names)} cells"
+                cause = f"its rows do not have the header's {len(self.roles.names)} cells"
                 raise Unreadable(cause, ragged[0] if ragged else line) from None
         lines = np.arange(line, line + len(table) + len(skipped))
-        cells = {index: table[str(index)].combine_chunks() for index in self.layout.used}
+        cells = {index: table[str(index)].combine_chunks() for index in self.roles.used}
         return Block(cells, np.delete(lines, skipped) if skipped else lines, ragged, len(lines))
 
     def _read(self, text: bytes | memoryview, types: Types, skip: Callable | None) -> pa.Table:
-        names = [str(index) for index in range(len(self.layout.names))]
-        used = {str(index): types.get(index) or pa.string() for index in self.layout.used}
+        names = [str(index) for index in range(len(self.roles.names))]
+        used = {str(index): types.get(index) or pa.string() for index in self.roles.used}
         content = pa.py_buffer(text)
         if len(text) <= HEAD_BYTES:  # a thread that lets go of Python's memory at exit aborts it
             content = pa.allocate_buffer(len(text))

@@ -13,9 +13,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from grid_pipeline.arrays import Bools, Ints
-from grid_pipeline.constants import DAY
-from grid_pipeline.sources.batches import micros
+from grid_pipeline.constants import DAY_US
 from grid_pipeline.sources.options import ReadOptions, Unreadable
+from grid_pipeline.sources.reading.batches import micros
 from grid_pipeline.sources.reading.values import to_numbers
 
 NO_TIME = np.iinfo(np.int64).min
@@ -186,7 +186,7 @@ def _numeric(numbers: np.ndarray, line: int, options: ReadOptions, named: str | 
         if 6e8 < usual / per_second < 4.2e9:
             return TimeFormat(scale_us=1e6 / per_second, arrow_type=real)
     if not start and 33_000 < usual < 73_000 and np.median(abs(np.diff(numbers, append=0))) < 2e-4:
-        return TimeFormat((), DAY, micros("1899-12-30"), is_wall_clock=True, arrow_type=real)
+        return TimeFormat((), DAY_US, micros("1899-12-30"), is_wall_clock=True, arrow_type=real)
     with suppress(ValueError):
         start = start or datetime.strptime(named or "", "%Y%m%d_%H%M%S")
     if start:

@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 
 from grid_pipeline.arrays import Bools, Floats
 from grid_pipeline.constants import DEAD_BUS_HZ
-from grid_pipeline.sources.batches import Batch
 from grid_pipeline.sources.options import ReadOptions, Unreadable
+from grid_pipeline.sources.reading.batches import Batch
 from grid_pipeline.sources.reading.columns import UNITS, squeeze
 
 INVALID = 0x8000

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grid_pipeline.constants import PMU_RATE_HZ, SECOND
+from grid_pipeline.constants import PMU_RATE_HZ, SECOND_US
 from grid_pipeline.lake.files import Notes
 from grid_pipeline.lake.schema import Column, Rows, Table, as_columns
 from grid_pipeline.lake.step import step
@@ -103,11 +103,11 @@ def site_views(measures: pa.Table, *columns: str) -> pa.Table:
 
 def _indices(times: Any, rate_hz: int) -> Any:
     """Times as counts of samples since 1970."""
-    return np.asarray(times, "datetime64[us]").view(np.int64) // (SECOND // rate_hz)
+    return np.asarray(times, "datetime64[us]").view(np.int64) // (SECOND_US // rate_hz)
 
 
 def _time(index: int, rate_hz: int) -> int:
-    return int(index) * (SECOND // rate_hz)
+    return int(index) * (SECOND_US // rate_hz)
 
 
 def _sightings(clean: Stored, events: pa.Table) -> list[Sighting]:

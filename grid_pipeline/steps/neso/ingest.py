@@ -6,7 +6,7 @@ from typing import Annotated
 
 import numpy as np
 
-from grid_pipeline.constants import SECOND
+from grid_pipeline.constants import SECOND_US
 from grid_pipeline.errors import GridError
 from grid_pipeline.lake.files import Notes, Stamp
 from grid_pipeline.lake.parts import Part, Recording
@@ -15,7 +15,7 @@ from grid_pipeline.lake.step import step
 from grid_pipeline.lake.stored import WithMargin
 from grid_pipeline.settings.grid import BandSettings, NesoCleanSettings
 from grid_pipeline.signals.cleaning import INTERPOLATED, MEASURED, RANGE_HZ, clean, sampled_slowly
-from grid_pipeline.sources.feeds import DayRows, LandedRows, MonthSpan
+from grid_pipeline.sources.staging.inputs import DayRows, LandedRows, MonthSpan
 from grid_pipeline.steps.cleaning import (
     CLEAN_CHECKS,
     CLEAN_COLUMNS,
@@ -73,7 +73,7 @@ def neso_clean(
         spike_hz=settings.spike_hz,
         span_us=np.array(span_us),
     )
-    first, stop = ((np.array(part.bounds).view(np.int64) - cleaned.start_us) // SECOND).clip(0)
+    first, stop = ((np.array(part.bounds).view(np.int64) - cleaned.start_us) // SECOND_US).clip(0)
     quality = cleaned.quality[first:stop]
     samples = np.flatnonzero(sampled_slowly(quality == INTERPOLATED) & (quality == MEASURED))
     if len(samples) > np.count_nonzero(quality == MEASURED) / 100:

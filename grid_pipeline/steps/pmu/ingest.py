@@ -7,7 +7,7 @@ from typing import Annotated
 
 import numpy as np
 
-from grid_pipeline.constants import MINUTE, PMU_RATE_HZ
+from grid_pipeline.constants import MINUTE_US, PMU_RATE_HZ
 from grid_pipeline.lake.files import Notes
 from grid_pipeline.lake.parts import Part, Recording
 from grid_pipeline.lake.schema import FLOAT, SITE, Column, Rows, Table
@@ -15,7 +15,7 @@ from grid_pipeline.lake.step import step
 from grid_pipeline.lake.stored import WithMargin
 from grid_pipeline.settings.grid import PmuCleanSettings
 from grid_pipeline.signals.cleaning import clean
-from grid_pipeline.sources.feeds import DayRows, LandedRows
+from grid_pipeline.sources.staging.inputs import DayRows, LandedRows
 from grid_pipeline.steps.cleaning import (
     CLEAN_CHECKS,
     CLEAN_COLUMNS,
@@ -26,7 +26,7 @@ from grid_pipeline.steps.cleaning import (
     read_raw,
 )
 
-SILENCE = 11 * MINUTE
+SILENCE = 11 * MINUTE_US
 """A longer silence than this gets no rows."""
 CHANNELS = {
     "angle": "Voltage angle, in the file's unit.",

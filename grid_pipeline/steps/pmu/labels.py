@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grid_pipeline.constants import LABELS, SECOND
+from grid_pipeline.constants import LABELS, SECOND_US
 from grid_pipeline.lake.files import Notes
 from grid_pipeline.lake.layout import Lake, digest_of
 from grid_pipeline.lake.months import Time
@@ -18,8 +18,8 @@ from grid_pipeline.lake.schema import FLOAT, INT, TEXT, TIME, Column, Rows, Tabl
 from grid_pipeline.lake.step import Check, step
 from grid_pipeline.lake.stored import Stored
 from grid_pipeline.settings.ssl import ClassSettings
-from grid_pipeline.sources.feeds import LandedLabels, LandedRows, ReadFiles
 from grid_pipeline.sources.reading.reader import Reader
+from grid_pipeline.sources.staging.inputs import LandedLabels, LandedRows, ReadFiles
 from grid_pipeline.steps.label_matching import (
     FIELDS,
     MATCH_WITHIN,
@@ -199,7 +199,7 @@ def _has_data(clean: Stored, time: Time) -> bool:
     start, stop = time + _IMAGE_SPAN
     for day in (file.stamp.recording for file in clean.files):
         if day.days and day.first < stop and start <= day.last:
-            if day.last_us - day.first_us - day.days * 86_400 * SECOND < 30 * SECOND:
+            if day.last_us - day.first_us - day.days * 86_400 * SECOND_US < 30 * SECOND_US:
                 return True
             frequency_hz = clean.read(["frequency_hz"], start, stop)["frequency_hz"]
             return frequency_hz.null_count < len(frequency_hz)

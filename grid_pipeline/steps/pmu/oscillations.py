@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import numpy as np
 import pyarrow as pa
 
-from grid_pipeline.constants import SECOND
+from grid_pipeline.constants import SECOND_US
 from grid_pipeline.lake.parts import Part
 from grid_pipeline.lake.schema import BOOL, FLOAT, INT, TEXT, TIME, Column, Rows, Table, as_columns
 from grid_pipeline.lake.step import Around, step
@@ -144,7 +144,7 @@ def _whole(months: list[Stored], part: Part) -> list[dict[str, Any]]:
     for nominal_hz in pieces["nominal_hz"].unique().to_pylist():
         grid = pieces.filter(pieces["nominal_hz"].to_numpy() == nominal_hz)
         times = (grid[name].to_numpy() for name in ("start_time", "end_time"))
-        starts_s, stops_s = (values.view(np.int64) / SECOND for values in times)
+        starts_s, stops_s = (values.view(np.int64) / SECOND_US for values in times)
         ends_hz = (grid[name].to_numpy() for name in ("first_hz", "last_hz"))
         for chain in chain_pieces(starts_s, stops_s, *ends_hz):
             if str(np.datetime64(int(starts_s[chain[0]]), "s")).startswith(str(part.month)):

@@ -8,7 +8,7 @@ from grid_pipeline.arrays import Floats
 from grid_pipeline.lake.files import Notes
 from grid_pipeline.lake.layout import Lake, digest_of
 from grid_pipeline.lake.schema import to_matrix
-from grid_pipeline.lake.step import Feed, step
+from grid_pipeline.lake.step import ExternalInput, step
 from grid_pipeline.lake.stored import Part, Stored, WithMargin
 from grid_pipeline.learning.review import candidates, doubt, review_order
 from grid_pipeline.settings.review import ReviewSettings
@@ -19,7 +19,7 @@ from grid_pipeline.steps.traces import read_trace
 CANDIDATE = np.dtype([("file", int), ("row", int), ("doubt", float)])
 
 
-class LakeFolder(Feed):
+class LakeFolder(ExternalInput):
     """Where the lake lies, for the command that a copy of the page gives."""
 
     def fetch(self, lake: Lake, part: Part) -> tuple[dict[str, str], Any]:

@@ -10,7 +10,7 @@ from grid_pipeline.constants import LABELS
 from grid_pipeline.lake.months import Time
 from grid_pipeline.lake.step import step
 from grid_pipeline.lake.stored import Part, Stored, WithMargin, read_all
-from grid_pipeline.signals.runs import find_runs
+from grid_pipeline.signals.spans import find_spans
 from grid_pipeline.steps.series import read_series
 
 HALF_BLOCK = np.timedelta64(450, "s")
@@ -52,7 +52,7 @@ def _surest(classes: pa.Table, label: str) -> tuple[str, Time] | None:
 def _calmest(screen: Stored) -> tuple[str, Time] | None:
     """The middle of the longest stretch with no flag, since few events are `normal`."""
     times, is_flagged = (c.to_numpy() for c in screen.read(["start_time", "is_flagged"]).columns)
-    starts, stops = find_runs(~is_flagged)
+    starts, stops = find_spans(~is_flagged)
     if len(starts) == 0:
         return None
     longest = (stops - starts).argmax()

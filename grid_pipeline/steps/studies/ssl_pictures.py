@@ -16,8 +16,14 @@ from grid_pipeline.lake.stored import Part
 from grid_pipeline.settings.file import Settings
 from grid_pipeline.settings.operations import StudySettings
 from grid_pipeline.settings.ssl import NetworkMethod, SslSettings
-from grid_pipeline.sources.feeds import LandedImages
-from grid_pipeline.sources.images import CLASSES, EXPECTED, Pictures, dataset_of, read_pictures
+from grid_pipeline.sources.reading.image_archives import (
+    CLASSES,
+    EXPECTED,
+    Pictures,
+    dataset_of,
+    read_pictures,
+)
+from grid_pipeline.sources.staging.inputs import LandedImages
 from grid_pipeline.steps.pmu.ssl_runs import SCORES, Run, score_row
 
 METHODS: tuple[NetworkMethod, ...] = ("supervised", "satssl", "fixmatch", "mixmatch", "remixmatch")

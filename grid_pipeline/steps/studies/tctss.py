@@ -22,7 +22,7 @@ from grid_pipeline.lake.schema import (
     Table,
     as_columns,
 )
-from grid_pipeline.lake.step import Feed, Step, step
+from grid_pipeline.lake.step import ExternalInput, Step, step
 from grid_pipeline.lake.stored import Part, Stored
 from grid_pipeline.settings.file import Settings
 from grid_pipeline.settings.grid import BandSettings
@@ -200,7 +200,7 @@ def oversampling_scores(
     return run.columns(experiment, oversampling(experiment, run.variant), TRIAL_SCORES)
 
 
-class LentEncoder(Feed):
+class LentEncoder(ExternalInput):
     """The encoder of the lake that the settings name, or None if they name none."""
 
     def fetch(self, lake: Lake, part: Part) -> tuple[dict[str, str], State | None]:

@@ -12,15 +12,15 @@ import numpy as np
 from filelock import BaseFileLock
 
 from grid_pipeline.arrays import Ints
-from grid_pipeline.constants import DAY
+from grid_pipeline.constants import DAY_US
 from grid_pipeline.lake.files import Recipe, Stamp, read_stamp, write_parquet
 from grid_pipeline.lake.layout import Lake
 from grid_pipeline.lake.parts import Part
 from grid_pipeline.lake.step import Step
-from grid_pipeline.sources.batches import Batch, join, pick
-from grid_pipeline.sources.merging import COUNTS, describe, tidy
 from grid_pipeline.sources.options import CHANNELS
+from grid_pipeline.sources.reading.batches import Batch, join, pick
 from grid_pipeline.sources.reading.reader import Reader
+from grid_pipeline.sources.staging.merge import COUNTS, describe, tidy
 
 HELD_BYTES = 300 << 20
 """Rows wait until their day is over, or until this much is waiting."""
@@ -40,17 +40,19 @@ class Piece(NamedTuple):
 
 def piece_of(site: str, times: Ints) -> Piece:
     first, last = int(times.min()), int(times.max())
-    return Piece(site, str(np.datetime64(first // DAY, "D")), first, last, len(times))
+    return Piece(site, str(np.datetime64(first // DAY_US, "D")), first, last, len(times))
 
 
 def by_day(rows: Batch) -> Iterator[tuple[int, Batch]]:
     """The rows of each day, in the order in which they came."""
     times = rows["time"]
     if (times[1:] < times[:-1]).any():
-        rows = pick(rows, np.argsort(times // DAY, kind="stable"))
-        times = rows["time"] // DAY * DAY
-    days = np.arange(times[0] // DAY, times[-1] // DAY + 2)
-    for day, (start, stop) in zip(days, pairwise(np.searchsorted(times, days * DAY)), strict=False):
+        rows = pick(rows, np.argsort(times // DAY_US, kind="stable"))
+        times = rows["time"] // DAY_US * DAY_US
+    days = np.arange(times[0] // DAY_US, times[-1] // DAY_US + 2)
+    for day, (start, stop) in zip(
+        days, pairwise(np.searchsorted(times, days * DAY_US)), strict=False
+    ):
         if start < stop:
             yield int(day), {name: values[start:stop] for name, values in rows.items()}
 
@@ -94,7 +96,7 @@ class PieceWriter:
         held = 0
         for site, batch in self.reader.batches():
             batch.pop("line", None)
-            days, latest = waiting.setdefault(site, {}), batch["time"][-1] // DAY
+            days, latest = waiting.setdefault(site, {}), batch["time"][-1] // DAY_US
             for day, rows in by_day(batch):
                 days.setdefault(day, []).append(rows)
             held += _size([batch])

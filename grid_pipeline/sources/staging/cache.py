@@ -16,22 +16,22 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from tqdm import tqdm
 
-from grid_pipeline.constants import DAY
+from grid_pipeline.constants import DAY_US
 from grid_pipeline.errors import GridError
 from grid_pipeline.lake.code_version import code_version, lake_version
 from grid_pipeline.lake.layout import Lake, digest_of, read_json
 from grid_pipeline.lake.months import month_of
 from grid_pipeline.lake.step import STEPS
+from grid_pipeline.progress import progress
 from grid_pipeline.settings.grid import NesoClockSettings
 from grid_pipeline.settings.ssl import ClassSettings
-from grid_pipeline.sources import limits
-from grid_pipeline.sources.landing import Landed, landed, record_arrivals
+from grid_pipeline.sources.landing.folder import Landed, landed, record_arrivals
 from grid_pipeline.sources.options import SERIES, Source
-from grid_pipeline.sources.pieces import Piece, PieceWriter, piece_of
+from grid_pipeline.sources.reading import limits
 from grid_pipeline.sources.reading.containers import comtrade_pair
 from grid_pipeline.sources.reading.reader import Reader
+from grid_pipeline.sources.staging.split import Piece, PieceWriter, piece_of
 
 READ_SOURCES: tuple[Source, ...] = ("neso", "pmu", "labels")
 FILES_AT_ONCE = 4
@@ -136,7 +136,7 @@ def read_again(lake: Lake, file: Landed) -> Parsed:
 
 def _check_span(parsed: Parsed) -> None:
     times = [time for piece in parsed.pieces for time in (piece.first_us, piece.last_us)]
-    if times and max(times) - min(times) > limits.SPAN_YEARS * 365.25 * DAY:
+    if times and max(times) - min(times) > limits.SPAN_YEARS * 365.25 * DAY_US:
         raise GridError(
             f"{parsed.file.name}: it spans over {limits.SPAN_YEARS} years, the limit. Split it."
         )
@@ -176,7 +176,7 @@ def parse_all(lake: Lake, source: Source) -> list[Parsed]:
         with ThreadPoolExecutor(threads) as pool:
             done = (pool.map if threads > 1 else map)(lambda file: parse(lake, file), files)
             label = f"Reading {source} files"
-            list(tqdm(done, label, len(files), leave=False, delay=1, disable=None))
+            list(progress(done, label, len(files), unit="file"))
         lake.forget()
         record_arrivals(lake, source)
     return parsed_files(lake, source)

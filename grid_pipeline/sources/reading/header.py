@@ -8,9 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from grid_pipeline.arrays import Floats
-from grid_pipeline.sources import limits
 from grid_pipeline.sources.options import SERIES, ReadOptions, Source, Stray, Unreadable
-from grid_pipeline.sources.reading import columns
+from grid_pipeline.sources.reading import columns, limits
 from grid_pipeline.sources.reading.columns import Site, frequency_name, squeeze, unit_of, words
 from grid_pipeline.sources.reading.exporters import EXPORTERS, UNKNOWN, Exporter
 from grid_pipeline.sources.reading.timestamps import time_shape
@@ -40,7 +39,7 @@ class Header:
     lines_above: int = 0
 
 
-class Layout:
+class ColumnRoles:
     """Which column is what. `options` are the user's, over the exporter's."""
 
     def __init__(self, header: Header, source: Source, options: ReadOptions) -> None:

@@ -20,14 +20,14 @@ from tenacity import (
     stop_after_attempt,
     stop_before_delay,
 )
-from tqdm import tqdm
 
 from grid_pipeline.errors import GridError
 from grid_pipeline.lake.layout import Lake, read_json
+from grid_pipeline.progress import progress
 from grid_pipeline.settings.operations import PortalSettings
-from grid_pipeline.sources import limits
 from grid_pipeline.sources.network import BAD_ADDRESS, client, refuse_if_offline, within
-from grid_pipeline.sources.parsed import month_in_name
+from grid_pipeline.sources.reading import limits
+from grid_pipeline.sources.staging.cache import month_in_name
 
 CATALOGUE = "/api/3/action/package_show?id=system-frequency-data"
 REQUEST_INTERVAL_S = 1.0
@@ -114,13 +114,12 @@ class Portal:
                 refuse_if_offline(request)
                 response = self._in_turn(lambda: http.send(request, stream=True))
                 size = int(response.raise_for_status().headers.get("Content-Length", 0))
-                with tqdm(None, what, size, False, unit="B", unit_scale=True, disable=None) as bar:
-                    for data in response.iter_bytes():
-                        bar.update(file.write(data))
-                        if time.monotonic() > end:
-                            raise TimeoutError
-                        if file.tell() > most_bytes:
-                            raise GridError(f"{what} is over the limit of {most_bytes:,} bytes.")
+                for data in progress(response.iter_bytes(), what, size or None, unit="B"):
+                    file.write(data)
+                    if time.monotonic() > end:
+                        raise TimeoutError
+                    if file.tell() > most_bytes:
+                        raise GridError(f"{what} is over the limit of {most_bytes:,} bytes.")
 
         attempts = stop_after_attempt(self._settings.attempts) | stop_before_delay(deadline_s)
         try:

@@ -6,12 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from grid_pipeline.constants import SECOND
+from grid_pipeline.constants import SECOND_US
 from grid_pipeline.errors import GridError
 from grid_pipeline.lake.layout import Lake
-from grid_pipeline.sources.batches import Batch, show
-from grid_pipeline.sources.folders import land_each
-from grid_pipeline.sources.landing import (
+from grid_pipeline.sources.landing.folder import (
     COPY_PREFIX,
     HIDDEN,
     SIDECAR,
@@ -23,8 +21,10 @@ from grid_pipeline.sources.landing import (
     record_arrivals,
     sidecar,
 )
+from grid_pipeline.sources.landing.names import land_each
 from grid_pipeline.sources.options import SOURCES, ReadOptions, Source
-from grid_pipeline.sources.parsed import reader_for
+from grid_pipeline.sources.reading.batches import Batch, show
+from grid_pipeline.sources.staging.cache import reader_for
 
 
 class Adder:
@@ -101,7 +101,9 @@ class Adder:
 
     def _look(self, file: Landed) -> list[str]:
         if self.source == "images":
-            from grid_pipeline.sources.images import look  # needs scipy, which is slow to import
+            from grid_pipeline.sources.reading.image_archives import (
+                look,  # needs scipy, which is slow to import
+            )
 
             return [look(file.path)]
         reader = reader_for(self.lake, file)
@@ -121,7 +123,10 @@ class Adder:
     def _check_apart(self, file: Landed, site: str, rows: Batch) -> None:
         """Files given together that start at once with other values are not one site's."""
         if self._starts is not None:
-            start, values = (site, rows["time"][0] // SECOND), rows["frequency_hz"][:10].tobytes()
+            start, values = (
+                (site, rows["time"][0] // SECOND_US),
+                rows["frequency_hz"][:10].tobytes(),
+            )
             other, others_values = self._starts.setdefault(start, (file.path, values))
             if values != others_values:
                 raise GridError(

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 import numpy as np
 
 from grid_pipeline.arrays import Bools, Ints
-from grid_pipeline.constants import DAY, SECOND
+from grid_pipeline.constants import DAY_US, SECOND_US
 from grid_pipeline.lake.parts import Part, Recording
-from grid_pipeline.sources.batches import Batch, join, pick
+from grid_pipeline.sources.reading.batches import Batch, join, pick
 
 COUNTS = ("duplicate_rows", "conflicting_rows", "out_of_order_rows")
 COVERED_US = 150_000
@@ -54,8 +54,8 @@ def describe(recording: Recording, part: Part, rows: Batch) -> None:
     recording.months = [str(part.month)]
     if len(steps := np.sort(np.diff(times[:4096]))):
         step = steps[steps < 1.5 * steps[len(steps) // 2]].mean()
-        recording.rate_hz = max(1, round(SECOND / step))
-        recording.days = len(times) * step / DAY
+        recording.rate_hz = max(1, round(SECOND_US / step))
+        recording.days = len(times) * step / DAY_US
 
 
 def _overlap(rows: Batch, winner: Batch, counts: Counter[str]) -> Bools:

@@ -7,19 +7,19 @@ from pathlib import Path
 
 import numpy as np
 
-from grid_pipeline.constants import DAY, SECOND
+from grid_pipeline.constants import DAY_US, SECOND_US
 from grid_pipeline.errors import Absent, GridError
 from grid_pipeline.lake.files import Notes, Stamp, read_stamp
 from grid_pipeline.lake.layout import Lake, digest_of
 from grid_pipeline.lake.parts import Part, Recording
 from grid_pipeline.lake.schema import Rows
-from grid_pipeline.lake.step import STEPS, Feed, Step, Unread
+from grid_pipeline.lake.step import STEPS, ExternalInput, Step, Unread
 from grid_pipeline.lake.stored import read_rows
-from grid_pipeline.sources.batches import Batch, join
-from grid_pipeline.sources.landing import landed
-from grid_pipeline.sources.merging import COUNTS, describe, merge, tidy
+from grid_pipeline.sources.landing.folder import landed
 from grid_pipeline.sources.options import Source
-from grid_pipeline.sources.parsed import (
+from grid_pipeline.sources.reading.batches import Batch, join
+from grid_pipeline.sources.reading.reader import Reader
+from grid_pipeline.sources.staging.cache import (
     Parsed,
     month_in_name,
     parse_all,
@@ -29,7 +29,7 @@ from grid_pipeline.sources.parsed import (
     reader_for,
     unread_files,
 )
-from grid_pipeline.sources.reading.reader import Reader
+from grid_pipeline.sources.staging.merge import COUNTS, describe, merge, tidy
 
 REMEDIES = {
     "neso": "Land a file with `grid-pipeline add neso FILE`, or download a month with "
@@ -111,7 +111,7 @@ def _read(path: Path, stamp: Stamp) -> Batch:
 
 
 @dataclass(frozen=True)
-class ReadFiles(Feed):
+class ReadFiles(ExternalInput):
     source: Source
 
     def prepare(self, lake: Lake) -> None:
@@ -188,7 +188,7 @@ class LandedRows(ReadFiles):
 
 
 @dataclass(frozen=True)
-class MonthSpan(Feed):
+class MonthSpan(ExternalInput):
     """Every day from a month's first landed row to its last, with that span's share of the day."""
 
     rows: LandedRows
@@ -204,14 +204,14 @@ class MonthSpan(Feed):
         return {
             Part(each, day=str(np.datetime64(day, "D")))
             for each, span in spans.items()
-            for day in (range(span[0] // DAY, span[1] // DAY + 1) if span else ())
+            for day in (range(span[0] // DAY_US, span[1] // DAY_US + 1) if span else ())
         }
 
     def fetch(self, lake: Lake, part: Part) -> tuple[dict[str, str], list[int]]:
         span = lake.remember((self, part.month), lambda: self._span(lake, part.month))
         if span and part.day:
             start = int(part.bounds[0].astype(np.int64))
-            span = [max(span[0], start), min(span[1], start + DAY - SECOND)]
+            span = [max(span[0], start), min(span[1], start + DAY_US - SECOND_US)]
         return {"its span": str(span)}, span
 
 
@@ -229,7 +229,7 @@ class LandedLabels(ReadFiles):
         return inputs, [reader_for(lake, parsed.file) for parsed in files]
 
 
-class LandedImages(Feed):
+class LandedImages(ExternalInput):
     """The paths of the landed image archives."""
 
     def fetch(self, lake: Lake, part: Part) -> tuple[dict[str, str], list[Path]]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from grid_pipeline.cli.common import lake_option, lake_root, open_lake
-from grid_pipeline.cli.stopping import until_stopped
+from grid_pipeline.cli.interrupts import until_stopped
 from grid_pipeline.errors import GridError
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ def _build(
 def demo() -> None:
     """Simulate both sources and run the whole graph, offline, in a lake of its own."""
     from grid_pipeline.lake.layout import Lake
-    from grid_pipeline.sources.adding import Adder
+    from grid_pipeline.sources.landing.add import Adder
     from grid_pipeline.sources.options import ReadOptions
     from grid_pipeline.sources.simulator.files import write_demo
 

@@ -8,12 +8,18 @@ from grid_pipeline.errors import Absent, GridError
 from grid_pipeline.lake.layout import Lake, read_json
 from grid_pipeline.lake.months import month_of, month_range, shift_month, this_month
 from grid_pipeline.settings.operations import PortalSettings
-from grid_pipeline.sources.adding import Adder
-from grid_pipeline.sources.landing import landed
+from grid_pipeline.sources.landing.add import Adder
+from grid_pipeline.sources.landing.folder import landed
 from grid_pipeline.sources.network import Offline
 from grid_pipeline.sources.options import ReadOptions
-from grid_pipeline.sources.parsed import files_of, month_in_name, parse, parse_all, parsed_files
-from grid_pipeline.sources.portal import SCHEDULE_DEADLINE_S, Portal, Resource
+from grid_pipeline.sources.portal.client import SCHEDULE_DEADLINE_S, Portal, Resource
+from grid_pipeline.sources.staging.cache import (
+    files_of,
+    month_in_name,
+    parse,
+    parse_all,
+    parsed_files,
+)
 
 OVERDUE_DAYS = 21
 """A month appears about 5 days after its end, and one in seven takes more than 14."""

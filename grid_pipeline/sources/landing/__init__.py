@@ -1,0 +1,1 @@
+"""The originals: adding them to the lake, and withdrawing them."""

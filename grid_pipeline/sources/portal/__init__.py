@@ -1,0 +1,1 @@
+"""NESO's data portal."""

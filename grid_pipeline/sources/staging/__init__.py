@@ -1,0 +1,1 @@
+"""Landed files, read once into the pieces that the raw tables are made of."""
