@@ -21,7 +21,7 @@ from grid_pipeline.learning.splits import by_time, holdout
 from grid_pipeline.learning.tctss.encoder import embed
 from grid_pipeline.learning.tctss.train import train_encoder
 from grid_pipeline.settings.tctss import EncoderSettings, SplitSettings
-from grid_pipeline.signals.excursions import is_outside
+from grid_pipeline.signals.summaries.excursions import is_outside
 
 
 def main(neso_file: str, peer_python: str) -> None:

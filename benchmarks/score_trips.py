@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import pandas as pd
 
-from grid_pipeline.signals.trips import find_trips
+from grid_pipeline.signals.screening.trips import find_trips
 
 SECONDS, APART_S = np.arange(1500), 4000
 FADE = np.clip((1500 - SECONDS) / 1200, 0, 1)

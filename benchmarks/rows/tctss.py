@@ -22,7 +22,7 @@ from grid_pipeline.learning.tctss.encoder import embed, untrained_encoder
 from grid_pipeline.learning.tctss.train import train_encoder
 from grid_pipeline.settings.grid import BandSettings
 from grid_pipeline.settings.tctss import EncoderSettings, SplitSettings
-from grid_pipeline.signals.excursions import is_outside
+from grid_pipeline.signals.summaries.excursions import is_outside
 from grid_pipeline.sources.simulator.national import simulate_gb
 
 PAPER_WINDOWS, MONTH_WINDOWS, TRAINING_WINDOWS = 260_640, 43_200, 10_240

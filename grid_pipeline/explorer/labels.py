@@ -20,7 +20,7 @@ from grid_pipeline.lake.months import parse_time
 from grid_pipeline.lake.parts import Part
 from grid_pipeline.lake.schema import as_columns
 from grid_pipeline.lake.stored import read_rows
-from grid_pipeline.signals.event_shapes import LABEL_OF_SHAPE
+from grid_pipeline.signals.disturbances.shapes import LABEL_OF_SHAPE
 from grid_pipeline.sources.landing.folder import Landed, landed
 from grid_pipeline.sources.staging.cache import reader_for
 from grid_pipeline.steps.disturbances.people import said_of

@@ -17,8 +17,8 @@ from grid_pipeline.arrays import Floats, Ints
 from grid_pipeline.constants import DAY_US, MINUTE_US, SECOND_US
 from grid_pipeline.explorer.sources import Source
 from grid_pipeline.lake.stored import read_rows
-from grid_pipeline.signals.binning import binned
 from grid_pipeline.signals.spans import find_spans
+from grid_pipeline.signals.summaries.extremes import binned
 from grid_pipeline.steps import overview
 from grid_pipeline.steps.overview import CLEAN, RECORDED, Bins, micros
 

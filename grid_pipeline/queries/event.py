@@ -11,6 +11,7 @@ import pandas as pd
 import pyarrow.compute as pc
 
 from grid_pipeline.arrays import Floats
+from grid_pipeline.durations import SECOND
 from grid_pipeline.errors import GridError
 from grid_pipeline.lake.formulas import guard
 from grid_pipeline.lake.layout import Lake, digest_of
@@ -32,7 +33,6 @@ from grid_pipeline.reports.words import local_time
 from grid_pipeline.settings.grid import BandSettings, GridSettings
 from grid_pipeline.signals.disturbance_measures import measure, median_trace
 from grid_pipeline.signals.spectra import WINDOW
-from grid_pipeline.steps.traces import SECOND
 
 NEAR_S = 60
 """A time this close to a disturbance means that disturbance."""

@@ -4,13 +4,14 @@ import numpy as np
 import pyarrow as pa
 
 from grid_pipeline.arrays import Floats
+from grid_pipeline.durations import SECOND
 from grid_pipeline.lake.layout import Lake
 from grid_pipeline.lake.months import Time, month_of, month_range
 from grid_pipeline.lake.outputs import find_stored, parts
 from grid_pipeline.lake.plan import at_rest
 from grid_pipeline.lake.stored import Part, Stored
 from grid_pipeline.steps.graph import graph
-from grid_pipeline.steps.traces import SECOND, read_trace
+from grid_pipeline.steps.traces import read_trace
 
 
 def around(centre: Time, span_s: tuple[float, float]) -> tuple[Time, Time]:

@@ -15,7 +15,7 @@ import pandas as pd
 
 from grid_pipeline.arrays import Floats
 from grid_pipeline.signals.spans import find_spans
-from grid_pipeline.signals.thinning import thin
+from grid_pipeline.signals.summaries.extremes import thin
 
 PALETTE = ("blue", "orange", "green", "purple", "teal", "red", "gold", "grey")
 SIDE = 2000

@@ -18,7 +18,7 @@ from grid_pipeline.reports.words import (
     slope,
 )
 from grid_pipeline.settings.grid import BandSettings, GridSettings
-from grid_pipeline.signals.trips import is_scheduled
+from grid_pipeline.signals.screening.trips import is_scheduled
 
 Trace = tuple[Floats, Floats]
 """Seconds since an event's start, and the frequency then."""

@@ -8,7 +8,7 @@ import pandas as pd
 from grid_pipeline.reports.charts import Chart
 from grid_pipeline.reports.pages import render
 from grid_pipeline.reports.words import duration, month_name, number, percent
-from grid_pipeline.signals.drift import LEVELS_MHZ, STEPS_MHZ
+from grid_pipeline.signals.summaries.drift import LEVELS_MHZ, STEPS_MHZ
 
 MEASURES = {
     "level_counts": ("Deviation from nominal, mHz", LEVELS_MHZ),

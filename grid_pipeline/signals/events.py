@@ -11,9 +11,14 @@ import numpy as np
 
 from grid_pipeline.arrays import Bools, Floats, Ints
 from grid_pipeline.settings.screen import ScreenSettings
-from grid_pipeline.signals.filter_bank import CELL_S, MAX_MEMORY_S, filter_bank, trusted_steps
-from grid_pipeline.signals.onsets import find_onsets
-from grid_pipeline.signals.screens import Screened, coarse_resolution, default_screen
+from grid_pipeline.signals.screening.filter_bank import (
+    CELL_S,
+    MAX_MEMORY_S,
+    filter_bank,
+    trusted_steps,
+)
+from grid_pipeline.signals.screening.onsets import find_onsets
+from grid_pipeline.signals.screening.screens import Screened, coarse_resolution, default_screen
 from grid_pipeline.signals.spans import find_spans
 
 MAX_EVENT_S = 900

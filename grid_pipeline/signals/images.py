@@ -10,7 +10,7 @@ from scipy.ndimage import gaussian_filter1d
 
 from grid_pipeline.arrays import Floats, Ints, batches
 from grid_pipeline.constants import PMU_RATE_HZ
-from grid_pipeline.signals.filter_bank import CELL_S, filter_bank, responses
+from grid_pipeline.signals.screening.filter_bank import CELL_S, filter_bank, responses
 from grid_pipeline.signals.spectra import spectrogram
 
 SIZE = 32

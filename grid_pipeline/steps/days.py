@@ -5,14 +5,15 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from grid_pipeline.durations import DAY
 from grid_pipeline.lake.months import Time
 from grid_pipeline.lake.schema import FLOAT, INT, TIME, VECTOR, Column
 from grid_pipeline.settings.grid import BandSettings
 from grid_pipeline.settings.presets import Regulation
-from grid_pipeline.signals.excursions import is_outside
-from grid_pipeline.signals.quality import DECIMALS, is_beyond, late_returns
-from grid_pipeline.signals.thinning import thin
-from grid_pipeline.steps.series import DAY, Series
+from grid_pipeline.signals.summaries.excursions import is_outside
+from grid_pipeline.signals.summaries.extremes import thin
+from grid_pipeline.signals.summaries.quality import DECIMALS, is_beyond, late_returns
+from grid_pipeline.steps.series import Series
 
 SIDES = {"below": -1, "above": 1}
 QUARTER_S, QUARTERS, OUTLINE_BUCKETS = 900, 96, 720

@@ -11,7 +11,7 @@ from grid_pipeline.lake.parts import Part
 from grid_pipeline.lake.schema import FLOAT, SITE, TIME, Column, Rows, Table
 from grid_pipeline.lake.step import step
 from grid_pipeline.lake.stored import Stored
-from grid_pipeline.signals.binning import binned
+from grid_pipeline.signals.summaries.extremes import binned
 
 CLEAN, RECORDED = "frequency_hz", "recorded_hz"
 """Two channels: frequency after cleaning, and as the files give it. The others are raw columns."""

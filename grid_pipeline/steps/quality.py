@@ -12,8 +12,8 @@ from grid_pipeline.lake.schema import FLOAT, TEXT, Column, Rows, Table
 from grid_pipeline.lake.step import step
 from grid_pipeline.lake.stored import Stored
 from grid_pipeline.settings.grid import BandSettings, GridSettings
-from grid_pipeline.signals.excursions import TOLERANCE_HZ
-from grid_pipeline.signals.quality import percentiles
+from grid_pipeline.signals.summaries.excursions import TOLERANCE_HZ
+from grid_pipeline.signals.summaries.quality import percentiles
 from grid_pipeline.steps.days import COUNTS, SIDES
 
 PERCENTS = (1, 5, 10, 90, 95, 99)

@@ -7,11 +7,9 @@ from typing import Any
 import numpy as np
 
 from grid_pipeline.arrays import Floats, Ints
+from grid_pipeline.durations import DAY, HOUR
 from grid_pipeline.lake.months import Time
 from grid_pipeline.lake.stored import Stored
-
-HOUR = np.timedelta64(1, "h")
-DAY = np.timedelta64(1, "D")
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from grid_pipeline.arrays import Floats
+from grid_pipeline.durations import SECOND
 from grid_pipeline.lake.months import Time
 from grid_pipeline.lake.stored import Stored
 from grid_pipeline.steps.series import read_series
-
-SECOND = np.timedelta64(1, "s")
 
 
 def read_trace(

@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from grid_pipeline.signals.disturbance_measures import measure, median_trace, without_spikes
-from grid_pipeline.signals.disturbances import Episode, from_sites, with_slow_series
+from grid_pipeline.signals.disturbances.grouping import Sighting
+from grid_pipeline.signals.disturbances.joining import Episode, from_sites, with_slow_series
 from grid_pipeline.signals.events import find_events
-from grid_pipeline.signals.grouping import Sighting
 
 ONSET = 6000
 TIME = np.arange(9000) / 10

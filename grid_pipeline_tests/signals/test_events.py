@@ -7,10 +7,10 @@ from scipy import signal
 
 from grid_pipeline.settings.screen import ScreenSettings
 from grid_pipeline.signals.cleaning import clean
+from grid_pipeline.signals.disturbances.grouping import group_events
 from grid_pipeline.signals.event_measures import measure_event
 from grid_pipeline.signals.events import CONTEXT_S, MAX_EVENT_S, find_events
-from grid_pipeline.signals.grouping import group_events
-from grid_pipeline.signals.screens import published_screen
+from grid_pipeline.signals.screening.screens import published_screen
 from grid_pipeline.sources.simulator.sites import simulate_sites
 
 HOUR = 36_000

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from grid_pipeline.signals.excursions import find_excursions, is_outside, sliding_windows
+from grid_pipeline.signals.summaries.excursions import find_excursions, is_outside, sliding_windows
 
 
 def test_a_sample_on_a_limit_is_inside_even_after_arithmetic():

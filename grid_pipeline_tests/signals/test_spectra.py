@@ -6,7 +6,7 @@ from scipy import signal
 from statsmodels.regression.linear_model import yule_walker
 from statsmodels.stats.diagnostic import acorr_ljungbox
 
-from grid_pipeline.signals.ar_order import check_order
+from grid_pipeline.signals.screening.ar_order import check_order
 from grid_pipeline.signals.spectra import (
     FLOOR_DB,
     PEAK_BINS,

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from grid_pipeline.settings.screen import TripSettings
-from grid_pipeline.signals.trips import find_trips
+from grid_pipeline.signals.screening.trips import find_trips
 
 SECONDS = np.arange(7200)
 AFTER = np.maximum(SECONDS - 3999, 0)

@@ -8,7 +8,7 @@ from scipy.stats import ks_2samp
 from grid_pipeline.reports.classifiers import stretches
 from grid_pipeline.reports.words import duration
 from grid_pipeline.settings.grid import BandSettings
-from grid_pipeline.signals.drift import distance, level_counts
+from grid_pipeline.signals.summaries.drift import distance, level_counts
 from grid_pipeline.sources.simulator.sites import simulate_sites
 from grid_pipeline_tests.pages import words
 from grid_pipeline_tests.support import add, make, read, wander, write_series, written

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from grid_pipeline.signals.quality import late_returns, percentiles
-from grid_pipeline.signals.thinning import thin
+from grid_pipeline.signals.summaries.extremes import thin
+from grid_pipeline.signals.summaries.quality import late_returns, percentiles
 from grid_pipeline_tests.support import add, make, read, wander, write_series
 
 PMU = ("time", "frequency")

@@ -31,7 +31,7 @@ from grid_pipeline.learning.tctss.encoder import embed, untrained_encoder
 from grid_pipeline.learning.tctss.train import train_encoder
 from grid_pipeline.settings.grid import BandSettings
 from grid_pipeline.settings.tctss import EncoderSettings, SplitSettings
-from grid_pipeline.signals.excursions import is_outside, sliding_windows
+from grid_pipeline.signals.summaries.excursions import is_outside, sliding_windows
 from grid_pipeline.sources.simulator.national import simulate_gb
 
 SHIFT_STEP_S = 5

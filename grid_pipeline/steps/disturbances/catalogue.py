@@ -7,18 +7,18 @@ from typing import Annotated, Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from grid_pipeline.durations import HOUR
 from grid_pipeline.lake.files import Notes
 from grid_pipeline.lake.schema import FLOAT, INT, TEXT, TIME, Column, Rows, Table, as_columns
 from grid_pipeline.lake.step import Around, Check, IfCurrent, step
 from grid_pipeline.lake.stored import Part, Stored, WithMargin, between, read_all
 from grid_pipeline.settings.grid import BandSettings
-from grid_pipeline.signals.event_shapes import LABEL_OF_SHAPE
+from grid_pipeline.signals.disturbances.shapes import LABEL_OF_SHAPE
 from grid_pipeline.steps.disturbances.columns import EXTENT, FIGURES, SITE_FIGURES, SPAN, WHERE
 from grid_pipeline.steps.disturbances.measures import site_views
 from grid_pipeline.steps.disturbances.oscillations import with_oscillations
 from grid_pipeline.steps.disturbances.people import Row, fall_hz, response_mw_per_hz, said_of
 from grid_pipeline.steps.neso.excursions import CUT_AFTER
-from grid_pipeline.steps.series import HOUR
 
 DISTURBANCES = Table(
     *SPAN,

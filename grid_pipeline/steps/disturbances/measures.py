@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from grid_pipeline.constants import PMU_RATE_HZ, SECOND_US
+from grid_pipeline.durations import HOUR
 from grid_pipeline.lake.files import Notes
 from grid_pipeline.lake.schema import Column, Rows, Table, as_columns
 from grid_pipeline.lake.step import step
@@ -15,7 +16,8 @@ from grid_pipeline.lake.stored import Part, Stored, WithMargin
 from grid_pipeline.settings.grid import BandSettings
 from grid_pipeline.settings.screen import GroupSettings, TripSettings
 from grid_pipeline.signals.disturbance_measures import Figures
-from grid_pipeline.signals.disturbances import (
+from grid_pipeline.signals.disturbances.grouping import Sighting
+from grid_pipeline.signals.disturbances.joining import (
     LEAD_S,
     TAIL_S,
     Disturbance,
@@ -23,9 +25,8 @@ from grid_pipeline.signals.disturbances import (
     from_sites,
     with_slow_series,
 )
-from grid_pipeline.signals.grouping import Sighting
 from grid_pipeline.steps.disturbances.columns import EXTENT, FIGURES, SITE_FIGURES, SPAN, WHERE
-from grid_pipeline.steps.series import HOUR, read_series
+from grid_pipeline.steps.series import read_series
 
 DISTURBANCE_MEASURES = Table(
     *SPAN,

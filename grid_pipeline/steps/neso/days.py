@@ -9,7 +9,7 @@ from grid_pipeline.lake.schema import INT, Column, Rows, Table
 from grid_pipeline.lake.step import step
 from grid_pipeline.lake.stored import Part, WithMargin
 from grid_pipeline.settings.grid import BandSettings, GridSettings
-from grid_pipeline.signals.drift import level_counts, step_counts
+from grid_pipeline.signals.summaries.drift import level_counts, step_counts
 from grid_pipeline.steps.days import day_columns, summarise_day
 from grid_pipeline.steps.series import read_part
 

@@ -6,7 +6,7 @@ import pyarrow as pa
 from grid_pipeline.lake.schema import BOOL, FLOAT, INT, Column, Rows, Table, to_matrix
 from grid_pipeline.lake.step import step
 from grid_pipeline.lake.stored import Part, Stored, WithNotes, read_all
-from grid_pipeline.signals.drift import distance
+from grid_pipeline.signals.summaries.drift import distance
 from grid_pipeline.steps.neso.days import DISTRIBUTIONS
 
 HORIZON = np.timedelta64(300, "s")

@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 
 from grid_pipeline.arrays import State
+from grid_pipeline.durations import HOUR
 from grid_pipeline.errors import Absent
 from grid_pipeline.lake.months import Time
 from grid_pipeline.lake.schema import (
@@ -25,7 +26,7 @@ from grid_pipeline.lake.stored import Stored, WithMargin
 from grid_pipeline.settings.grid import BandSettings
 from grid_pipeline.settings.tctss import WarningSettings
 from grid_pipeline.steps.neso.sample import measured_only, read_latest_days, seconds
-from grid_pipeline.steps.series import HOUR, read_part, read_series
+from grid_pipeline.steps.series import read_part, read_series
 
 NESO_WARNINGS = Table(
     Column("time", TIME, "Every fifth second whose last minute was measured and in band."),

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from grid_pipeline.durations import DAY
 from grid_pipeline.lake.files import Notes, Stamp
 from grid_pipeline.lake.parts import MARGIN
 from grid_pipeline.lake.schema import (
@@ -24,9 +25,9 @@ from grid_pipeline.lake.step import Check, step
 from grid_pipeline.lake.stored import Part, WithMargin
 from grid_pipeline.settings.grid import BandSettings, ExcursionSettings, WindowSettings
 from grid_pipeline.signals.cleaning import sampled_slowly
-from grid_pipeline.signals.excursions import find_excursions, is_outside, sliding_windows
+from grid_pipeline.signals.summaries.excursions import find_excursions, is_outside, sliding_windows
 from grid_pipeline.steps.neso.sample import each_second_only, is_interpolated
-from grid_pipeline.steps.series import DAY, read_part
+from grid_pipeline.steps.series import read_part
 
 NESO_WINDOWS = Table(
     Column("start_time", TIME, "The window's first second."),

@@ -6,12 +6,13 @@ import numpy as np
 import pyarrow.compute as pc
 
 from grid_pipeline.arrays import Bools, Floats
+from grid_pipeline.durations import DAY
 from grid_pipeline.errors import Absent
 from grid_pipeline.lake.schema import to_matrix
 from grid_pipeline.lake.stored import Stored
 from grid_pipeline.settings.tctss import SampleSettings
 from grid_pipeline.signals.cleaning import sampled_slowly
-from grid_pipeline.steps.series import DAY, Series, read_days
+from grid_pipeline.steps.series import Series, read_days
 
 if TYPE_CHECKING:
     from grid_pipeline.learning.classifier_study import Windows

@@ -9,8 +9,8 @@ from grid_pipeline.lake.stored import WithMargin
 from grid_pipeline.settings.grid import BandSettings, GridSettings
 from grid_pipeline.settings.screen import TripSettings
 from grid_pipeline.signals.event_measures import event_size, level_before, steepest_rocof
-from grid_pipeline.signals.excursions import is_outside
-from grid_pipeline.signals.trips import SCHEDULED_WITHIN_S, find_trips, is_scheduled
+from grid_pipeline.signals.screening.trips import SCHEDULED_WITHIN_S, find_trips, is_scheduled
+from grid_pipeline.signals.summaries.excursions import is_outside
 from grid_pipeline.steps.neso.sample import each_second_only
 from grid_pipeline.steps.series import read_part
 

@@ -6,13 +6,14 @@ from itertools import pairwise
 import numpy as np
 
 from grid_pipeline.constants import PMU_RATE_HZ
+from grid_pipeline.durations import HOUR
 from grid_pipeline.lake.schema import FLOAT, Rows, Table
 from grid_pipeline.lake.step import step
 from grid_pipeline.lake.stored import Part, WithMargin
 from grid_pipeline.settings.grid import BandSettings, GridSettings
 from grid_pipeline.signals.disturbance_measures import median_trace
 from grid_pipeline.steps.days import day_columns, summarise_day
-from grid_pipeline.steps.series import HOUR, Series, read_series
+from grid_pipeline.steps.series import Series, read_series
 
 SITE_HOURS = 300
 """How much is held at once, so that memory does not grow with the number of sites."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from grid_pipeline.arrays import Floats
 from grid_pipeline.constants import PMU_RATE_HZ
+from grid_pipeline.durations import HOUR, SECOND
 from grid_pipeline.lake.months import Time
 from grid_pipeline.lake.schema import FLOAT, Column
 from grid_pipeline.lake.stored import Stored
@@ -16,10 +17,9 @@ from grid_pipeline.signals.oscillations.channels import Channel, on_grid
 from grid_pipeline.signals.oscillations.source import QUANTITIES, Flow, measure_flow
 from grid_pipeline.signals.oscillations.survey import Site
 from grid_pipeline.signals.oscillations.waves import Wave
-from grid_pipeline.steps.series import HOUR, read_series
+from grid_pipeline.steps.series import read_series
 
 NOMINAL = Column("nominal_hz", FLOAT, "The sites' nominal frequency. Two grids are never pooled.")
-_SECOND = np.timedelta64(1, "s")
 
 
 class Grid(NamedTuple):
@@ -36,7 +36,7 @@ class Grid(NamedTuple):
         return np.subtract(frequency_hz, self.nominal_hz, out=np.empty(len(frequency_hz), "f4"))
 
     def seconds(self, times: np.ndarray | Time) -> Floats:
-        return np.asarray((times - self.start) / _SECOND)
+        return np.asarray((times - self.start) / SECOND)
 
     def time(self, seconds: float) -> Time:
         return self.start + np.timedelta64(round(seconds * 1000), "ms")
@@ -103,6 +103,6 @@ def _read_frames(
     channels = {name: rows[name].to_numpy() for name in names}
     channels["frequency_hz"] = (rows["frequency_hz"].to_numpy() - grid.nominal_hz).astype("f4")
     times_us = rows["time"].to_numpy().view(np.int64) - start.astype(np.int64)
-    seconds = int((stop - start) // _SECOND)
+    seconds = int((stop - start) // SECOND)
     placed = on_grid(times_us, [*channels.values()], rate_hz=raw.recording.rate_hz, seconds=seconds)
     return dict(zip(channels, placed, strict=True))

@@ -8,11 +8,12 @@ import pyarrow.compute as pc
 
 from grid_pipeline.arrays import Floats, Ints
 from grid_pipeline.constants import LABELS
+from grid_pipeline.durations import HOUR
 from grid_pipeline.lake.schema import BOOL, SITE, TEXT, TIME, VECTOR, Column, Rows, Table, to_matrix
 from grid_pipeline.lake.step import step
 from grid_pipeline.lake.stored import Part, Stored, WithMargin
 from grid_pipeline.steps.label_matching import labels_for
-from grid_pipeline.steps.series import HOUR, Series, read_series
+from grid_pipeline.steps.series import Series, read_series
 
 IMAGE_COLUMNS = (
     Column("image", VECTOR, "The default image: 16 channels by 32 columns, from −6 s to 30 s."),

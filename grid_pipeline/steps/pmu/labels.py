@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from grid_pipeline.constants import LABELS, SECOND_US
+from grid_pipeline.durations import DAY
 from grid_pipeline.lake.files import Notes
 from grid_pipeline.lake.layout import Lake, digest_of
 from grid_pipeline.lake.months import Time
@@ -27,7 +28,6 @@ from grid_pipeline.steps.label_matching import (
     nearest_onsets,
     standing,
 )
-from grid_pipeline.steps.series import DAY
 
 _CLASSES = ", ".join(f"`{label}`" for label in LABELS)
 ORIGIN = Column("file", TEXT, "The labels file."), Column("line", INT, "The line in that file.")

@@ -6,10 +6,11 @@ from itertools import groupby
 import numpy as np
 
 from grid_pipeline.arrays import Floats, Ints
+from grid_pipeline.durations import DAY, HOUR
 from grid_pipeline.lake.months import Time
 from grid_pipeline.lake.stored import Stored
 from grid_pipeline.settings.screen import ScreenSettings
-from grid_pipeline.steps.series import DAY, HOUR, Series, days_between, read_series
+from grid_pipeline.steps.series import Series, days_between, read_series
 
 PLANTED_EXAMPLES = 2000
 CALM_DAYS = 24

@@ -7,7 +7,7 @@ from grid_pipeline.lake.files import Notes
 from grid_pipeline.lake.schema import BOOL, FLOAT, SITE, TIME, Column, Rows, Table
 from grid_pipeline.lake.step import Check, step
 from grid_pipeline.lake.stored import Part, Stored, WithMargin
-from grid_pipeline.signals.screens import published_screen
+from grid_pipeline.signals.screening.screens import published_screen
 from grid_pipeline.steps.pmu.events import SCORE
 from grid_pipeline.steps.pmu.spectra import PEAKS, WINDOW_START
 

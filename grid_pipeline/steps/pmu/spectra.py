@@ -53,7 +53,7 @@ def order_figures(stamp: Stamp) -> Notes:
 )
 def pmu_spectra(pmu_clean: WithMargin, settings: SpectraSettings, notes: Notes) -> Rows:
     """The Yule–Walker spectrogram and FFT peak of every window that has no null sample."""
-    from grid_pipeline.signals.ar_order import check_order
+    from grid_pipeline.signals.screening.ar_order import check_order
     from grid_pipeline.signals.spectra import STEP, Spectra, differenced_windows
 
     series, (start, stop) = read_part(pmu_clean, WINDOW), pmu_clean.part.bounds

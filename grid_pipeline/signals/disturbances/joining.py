@@ -17,16 +17,7 @@ from grid_pipeline.signals.disturbance_measures import (
     measure,
     median_trace,
 )
-from grid_pipeline.signals.event_measures import furthest_point
-from grid_pipeline.signals.event_shapes import (
-    AMBIENT_S,
-    Shape,
-    excursion_shape,
-    lasting_step,
-    later_step,
-    passing_shape,
-)
-from grid_pipeline.signals.grouping import (
+from grid_pipeline.signals.disturbances.grouping import (
     Group,
     Sighting,
     first_moves,
@@ -34,6 +25,15 @@ from grid_pipeline.signals.grouping import (
     origin,
     traces_of,
 )
+from grid_pipeline.signals.disturbances.shapes import (
+    AMBIENT_S,
+    Shape,
+    excursion_shape,
+    lasting_step,
+    later_step,
+    passing_shape,
+)
+from grid_pipeline.signals.event_measures import furthest_point
 
 LEAD_S, TAIL_S = AMBIENT_S + 30, RECOVERY_S + 60
 """The samples that a sighting needs before its onset and after its end."""

@@ -8,7 +8,7 @@ from grid_pipeline.arrays import Floats, Ints
 from grid_pipeline.settings.screen import ScreenSettings, TripSettings
 from grid_pipeline.signals.disturbance_measures import BEFORE_S, SETTLED_S, window_mean
 from grid_pipeline.signals.events import Events, find_events
-from grid_pipeline.signals.onsets import find_onsets
+from grid_pipeline.signals.screening.onsets import find_onsets
 from grid_pipeline.signals.spans import find_spans
 
 SCHEDULED_WITHIN_S = 10

@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from grid_pipeline.arrays import Bools, Floats, Ints
 from grid_pipeline.settings.screen import ScreenSettings
-from grid_pipeline.signals.filter_bank import CELL_S, Filter, filter_bank, responses
+from grid_pipeline.signals.screening.filter_bank import CELL_S, Filter, filter_bank, responses
 
 _BLOCK_CELLS = 300 // CELL_S
 # More past than future, so that the start of a lasting oscillation is judged against calm.

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from grid_pipeline.arrays import Bools, Floats, Ints
-from grid_pipeline.signals.excursions import TOLERANCE_HZ
 from grid_pipeline.signals.spans import find_spans, span_indices
+from grid_pipeline.signals.summaries.excursions import TOLERANCE_HZ
 
 DECIMALS = 5
 """Values are rounded to 0.01 mHz, so that a day has few distinct ones."""

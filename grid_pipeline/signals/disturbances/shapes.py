@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from grid_pipeline.arrays import Floats
-from grid_pipeline.signals.onsets import find_onsets
+from grid_pipeline.signals.screening.onsets import find_onsets
 
 Shape = Literal["step", "drift", "spike", "oscillation", "unclear"]
 LABEL_OF_SHAPE: dict[Shape, str] = {

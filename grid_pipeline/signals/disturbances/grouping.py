@@ -10,7 +10,7 @@ import numpy as np
 
 from grid_pipeline.arrays import Bools, Floats, Ints
 from grid_pipeline.signals.disturbance_measures import median_trace
-from grid_pipeline.signals.event_shapes import AMBIENT_S, lasting_step, passing_shape
+from grid_pipeline.signals.disturbances.shapes import AMBIENT_S, lasting_step, passing_shape
 from grid_pipeline.signals.spans import find_spans
 
 CROSSING_S = 3

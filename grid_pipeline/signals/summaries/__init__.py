@@ -1,0 +1,1 @@
+"""What a long series comes to: its quality, excursions, distribution and extremes."""
