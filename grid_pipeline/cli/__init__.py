@@ -5,6 +5,7 @@ Commands import what they need when they run, so that `--help` is instant.
 
 import atexit
 import gc
+import os
 
 import click
 
@@ -21,6 +22,8 @@ def main() -> None:
     # and again, and once more at exit, would add a quarter to a short command.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    # NumPy and SciPy read it as they load. parallel.py says why they get one thread.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 for module in (files, build, query, event, serve):

@@ -2,10 +2,9 @@
 
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,6 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 from filelock import BaseFileLock
-from threadpoolctl import ThreadpoolController
 
 from grid_pipeline.arrays import State
 from grid_pipeline.errors import Absent, GridError
@@ -35,6 +33,8 @@ from grid_pipeline.lake.plan import Task, reconsider, verdict
 from grid_pipeline.lake.schema import Table
 from grid_pipeline.lake.step import Input, Step
 from grid_pipeline.lake.stored import between, read_all
+from grid_pipeline.parallel import in_threads
+from grid_pipeline.progress import progress
 
 PARTS_AT_ONCE = 2
 """More would make a step's memory grow with the number of cores."""
@@ -79,14 +79,12 @@ def _update(lake: Lake, step: Step, month: str | None, only: list[Part] | None =
             for path in gone:
                 path.unlink()
         tasks = [Task(lake, step, part) for part in waiting]
+        # A model is applied to one day after another, since it shares each among the threads.
+        most = PARTS_AT_ONCE if step.is_monthly and step.stage != "score" else 1
         try:
-            if step.is_monthly and len(tasks) > 1 and step.stage != "score":
-                # A day's matrices are small, and BLAS threads would only spin while they wait.
-                threads = min(PARTS_AT_ONCE, lake.threads)
-                with _blas().limit(limits=1, user_api="blas"), ThreadPoolExecutor(threads) as pool:
-                    were_built = list(pool.map(partial(_rebuild, lock=lock), tasks))
-            else:
-                were_built = [_rebuild(task, lock) for task in tasks]
+            done = in_threads(partial(_rebuild, lock=lock), tasks, most)
+            label = f"{step.name} {month or ''}".strip()
+            were_built = list(progress(done, label, len(tasks), unit="part"))
         finally:
             reconsider(lake)
         if any(were_built):
@@ -94,9 +92,6 @@ def _update(lake: Lake, step: Step, month: str | None, only: list[Part] | None =
         if month:
             with suppress(OSError):  # an empty month leaves no folder
                 step.folder(lake, month).rmdir()
-
-
-_blas = cache(ThreadpoolController)
 
 
 def update_inputs(tasks: list[Task]) -> None:

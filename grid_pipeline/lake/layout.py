@@ -13,7 +13,6 @@ from filelock import BaseFileLock, FileLock, Timeout
 
 from grid_pipeline.errors import GridError
 from grid_pipeline.settings.file import Settings
-from grid_pipeline.settings.operations import OperationSettings
 
 FORMAT = 2
 T = TypeVar("T")
@@ -45,9 +44,6 @@ class Lake:
         self._memory: dict[Hashable, Any] = {}
         self.is_simulated = self._identify(is_simulated)
         self.settings = Settings(self.root / settings)
-        told = os.environ.get("OMP_NUM_THREADS", "")
-        cores = max(1, int(told)) if told.isdecimal() else os.cpu_count() or 1
-        self.threads = min(self.settings[OperationSettings].threads, cores)
 
     def _identify(self, is_simulated: bool) -> bool:
         path = self.root / "lake.json"

@@ -2,20 +2,19 @@
 
 import warnings
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
-from threadpoolctl import threadpool_info, threadpool_limits
 
 from grid_pipeline.arrays import Bools, Floats, Ints, State
 from grid_pipeline.learning.classifiers import CLASSIFIERS, fit_classifiers, predict
 from grid_pipeline.learning.metrics import binary_scores
 from grid_pipeline.learning.splits import Fold, by_time, holdout, stratified_cv
 from grid_pipeline.learning.tctss.encoder import embed
+from grid_pipeline.parallel import in_threads
 from grid_pipeline.progress import progress
 from grid_pipeline.settings.grid import BandSettings
 from grid_pipeline.settings.tctss import SplitSettings
@@ -99,11 +98,12 @@ def over_folds(
         return unscored(fold, labels, reason) if reason else score(fold)
 
     folds = list(folds)
-    threads = min(MAX_THREADS, *(pool["num_threads"] for pool in threadpool_info()))
     # Warning filters are shared by all threads, so a thread's own can be undone by another's.
     quiet = warnings.catch_warnings(action="ignore", category=ConvergenceWarning)
-    with quiet, threadpool_limits(1), ThreadPoolExecutor(threads) as pool:
-        done = progress(pool.map(rows_of, folds), "Classifiers", len(folds), unit="fold")
+    with quiet:
+        done = progress(
+            in_threads(rows_of, folds, MAX_THREADS), "Classifiers", len(folds), unit="fold"
+        )
         return [row for rows in done for row in rows]
 
 

@@ -9,12 +9,12 @@ import dagster as dg
 import pyarrow as pa
 from filelock import BaseFileLock
 from pydantic import Field, PrivateAttr
-from threadpoolctl import threadpool_limits
 
 from grid_pipeline.errors import GridError
 from grid_pipeline.lake.layout import Lake
 from grid_pipeline.orchestration.alerts import open_or_alert, post_failure, post_recovery
 from grid_pipeline.orchestration.names import LAUNCHER_TAG, LOCKED_TAG
+from grid_pipeline.parallel import at_most, cores, threads
 from grid_pipeline.settings.operations import OperationSettings
 
 MONTHS = dg.DynamicPartitionsDefinition(name="months")
@@ -55,14 +55,14 @@ class LakeResource(dg.ConfigurableResource):
         lake.sweep()
         tags = context.run.tags
         lake.is_patient = tags.get(LAUNCHER_TAG) == "sensor"
+        most = lake.settings[OperationSettings].threads
         if "dagster/partition" in tags and tags.get(LAUNCHER_TAG) != "command":
-            lake.threads = min(lake.threads, max(1, (os.cpu_count() or 1) // 2))  # two run at once
-        os.environ.setdefault("OMP_NUM_THREADS", str(lake.threads))  # torch reads it on import
+            most = min(most, max(1, cores() // 2))  # two months run at once
         os.environ["GRID_DEVICE"] = lake.settings[OperationSettings].device
         # Threads that spin while they wait make training crawl on a busy machine.
         os.environ.setdefault("GOMP_SPINCOUNT", "2000")
-        pa.set_cpu_count(lake.threads)
-        with threadpool_limits(lake.threads):
+        with at_most(most):
+            pa.set_cpu_count(threads())
             if broker_url():  # each step has its own worker, and none speaks for the run
                 yield self
                 return

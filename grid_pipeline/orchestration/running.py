@@ -19,6 +19,7 @@ from grid_pipeline.lake.status import next_work, survey
 from grid_pipeline.lake.step import Step
 from grid_pipeline.orchestration.alerts import open_or_alert
 from grid_pipeline.orchestration.names import COMMAND_VARIABLE, DOWNLOAD, JOBS
+from grid_pipeline.parallel import cores, threads
 from grid_pipeline.settings.operations import OperationSettings
 from grid_pipeline.sources.staging.cache import files_of, read_new_files
 from grid_pipeline.steps.graph import default_steps, graph, with_inputs
@@ -117,9 +118,8 @@ class _Launcher:
             # Unlike multiprocessing, it does not run the user's own script again in each worker.
             from loky import ProcessPoolExecutor
 
-            threads = max(1, min(self._lake.threads, (os.cpu_count() or 1) // workers))
             # Ctrl-C is for the command, which then ends its workers.
-            limits = {"OMP_NUM_THREADS": str(threads)}
+            limits = {"OMP_NUM_THREADS": str(max(1, min(threads(), cores() // workers)))}
             pool = ProcessPoolExecutor(workers, initializer=os.setpgrp, env=limits)
             self._pool = self._stack.enter_context(pool)
         each = self._pool.map if self._pool and len(work) > 1 else map

@@ -8,7 +8,6 @@ import re
 import shutil
 import time
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -23,6 +22,7 @@ from grid_pipeline.lake.code_version import code_version, lake_version
 from grid_pipeline.lake.layout import Lake, digest_of, read_json
 from grid_pipeline.lake.months import month_of
 from grid_pipeline.lake.step import STEPS
+from grid_pipeline.parallel import in_threads
 from grid_pipeline.progress import progress
 from grid_pipeline.settings.grid import NesoClockSettings
 from grid_pipeline.settings.ssl import ClassSettings
@@ -172,11 +172,8 @@ def parse_all(lake: Lake, source: Source) -> list[Parsed]:
     """Read what is new, and return all."""
     record_arrivals(lake, source)
     while files := unread_files(lake, source):
-        threads = min(FILES_AT_ONCE, lake.threads, len(files))
-        with ThreadPoolExecutor(threads) as pool:
-            done = (pool.map if threads > 1 else map)(lambda file: parse(lake, file), files)
-            label = f"Reading {source} files"
-            list(progress(done, label, len(files), unit="file"))
+        done = in_threads(lambda file: parse(lake, file), files, FILES_AT_ONCE)
+        list(progress(done, f"Reading {source} files", len(files), unit="file"))
         lake.forget()
         record_arrivals(lake, source)
     return parsed_files(lake, source)
