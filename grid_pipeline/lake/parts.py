@@ -49,6 +49,8 @@ class Recording:
     days: float = 0
     """How much of it has a value. Sites that record at once count once."""
     months: list[str] = field(default_factory=list)
+    sample_step_s: float = 0
+    """How far apart its samples are, if that is further than the slots of its grid."""
 
     @property
     def first(self) -> Time:
@@ -77,4 +79,5 @@ class Recording:
             max(each.last_us for each in held),
             sum(days.values()),
             sorted({month for each in held for month in each.months}),
+            max(each.sample_step_s for each in held),
         )

@@ -49,7 +49,7 @@ class Source:
     def __init__(self, months: list[Stored]) -> None:
         self._months = months
         self.recording = max((month.recording for month in months), key=lambda each: each.days)
-        self.sample_step_s = max(month.stamp.notes.get("sample_step_s") or 0 for month in months)
+        self.sample_step_s = max(month.recording.sample_step_s for month in months)
         """Above 1 for a slow series whose seconds are interpolated."""
 
     def trace(self, centre: Time, span_s: tuple[float, float]) -> tuple[Floats, Floats]:

@@ -12,7 +12,7 @@ from grid_pipeline.lake.parts import Part, Recording
 from grid_pipeline.lake.schema import CATEGORY, FLOAT, INT, TIME, Column, Rows
 from grid_pipeline.lake.step import Check
 from grid_pipeline.lake.stored import WithMargin
-from grid_pipeline.signals.cleaning import INTERPOLATED, QUALITIES, Cleaned
+from grid_pipeline.signals.cleaning.cleaner import INTERPOLATED, QUALITIES, Cleaned
 
 RAW_COLUMNS = (
     Column("time", TIME, "When the sample was taken."),
@@ -56,9 +56,6 @@ CLEAN_CHECKS = (
 )
 
 
-_QUALITIES = pa.array(QUALITIES)
-
-
 def clean_figures(stamp: Stamp) -> Notes:
     recording, notes = stamp.recording, stamp.notes
     span_us = recording.last_us - recording.first_us + SECOND_US / recording.rate_hz
@@ -96,7 +93,7 @@ def clean_rows(
             yield {
                 "time": times,
                 "frequency_hz": values,
-                "quality": pa.DictionaryArray.from_arrays(quality, _QUALITIES, safe=False),
+                "quality": pa.DictionaryArray.from_arrays(quality, pa.array(QUALITIES), safe=False),
             }
     valued = int(counts[: INTERPOLATED + 1].sum())
     recording.days, recording.months = valued * step / DAY_US, [str(part.month)]

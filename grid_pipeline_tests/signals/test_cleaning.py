@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from grid_pipeline.signals.cleaning import QUALITIES, clean
+from grid_pipeline.signals.cleaning.cleaner import QUALITIES, clean
 from grid_pipeline_tests.support import wander
 
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy import signal
 
 from grid_pipeline.settings.screen import ScreenSettings
-from grid_pipeline.signals.cleaning import clean
+from grid_pipeline.signals.cleaning.cleaner import clean
 from grid_pipeline.signals.disturbances.grouping import group_events
 from grid_pipeline.signals.event_measures import measure_event
 from grid_pipeline.signals.events import CONTEXT_S, MAX_EVENT_S, find_events

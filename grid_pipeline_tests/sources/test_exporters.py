@@ -12,10 +12,10 @@ HERTZ = wander(120)
 ISO = "%Y-%m-%d %H:%M:%S.%f"
 
 
-def write(path, header, cells="{f}", time=ISO, step="100ms", mark=","):
+def write(path, header, fields="{f}", time=ISO, step="100ms", mark=","):
     times = pd.date_range(START, periods=len(HERTZ), freq=step)
     rows = [
-        f"{t.strftime(time)}{mark}{cells.format(f=f, g=round(f + 0.02, 3), n=n)}"
+        f"{t.strftime(time)}{mark}{fields.format(f=f, g=round(f + 0.02, 3), n=n)}"
         for n, (t, f) in enumerate(zip(times, HERTZ, strict=True))
     ]
     path.write_text("\n".join([header, *rows, ""]).lstrip("\n"))
@@ -56,8 +56,8 @@ HEADERS = {
 
 @pytest.mark.parametrize("header", HEADERS)
 def test_each_column_reaches_its_channel(tmp_path, header):
-    cells = ",".join(["{f}", *map(str, range(1, header.count(",")))])
-    rows = read_file(write(tmp_path / "file.csv", header, cells), "pmu")
+    fields = ",".join(["{f}", *map(str, range(1, header.count(",")))])
+    rows = read_file(write(tmp_path / "file.csv", header, fields), "pmu")
     assert channels(rows) == HEADERS[header]
     assert rows.frequency_hz.tolist() == HERTZ.tolist()
 
@@ -89,7 +89,7 @@ def test_a_column_name_written_twice_is_two_sites(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("header", "cells", "time", "mark"),
+    ("header", "fields", "time", "mark"),
     [
         ("", "{f},", "%Y/%m/%d,%H:%M:%S", ","),
         ("", "{f}", "%Y-%m-%d %H:%M:%S", " "),
@@ -100,9 +100,9 @@ def test_a_column_name_written_twice_is_two_sites(tmp_path):
     ],
 )
 def test_the_one_time_and_the_one_column_near_nominal_are_taken(
-    tmp_path, header, cells, time, mark
+    tmp_path, header, fields, time, mark
 ):
-    rows = read_file(write(tmp_path / "a.csv", header, cells, time, "1s", mark), "neso")
+    rows = read_file(write(tmp_path / "a.csv", header, fields, time, "1s", mark), "neso")
     assert rows.time.tolist() == pd.date_range(START, periods=120, freq="1s").tolist()
     assert rows.frequency_hz.tolist() == HERTZ.tolist()
     assert any("is taken for the frequency" in remark for remark in rows.attrs["remarks"])
@@ -134,15 +134,15 @@ def test_jsis_takes_types_and_units_from_its_header_and_its_start_from_its_name(
 
 
 def test_power_comes_from_phasors_only_if_their_units_are_known(tmp_path):
-    cells = "{f},100,0.5,2,0.5"
-    known = write(tmp_path / "a.csv", "t,f,V (kV),V angle (rad),I (kA),I angle (rad)", cells)
+    fields = "{f},100,0.5,2,0.5"
+    known = write(tmp_path / "a.csv", "t,f,V (kV),V angle (rad),I (kA),I angle (rad)", fields)
     assert read_file(known, "pmu").active_mw[0] == pytest.approx(600)
-    unknown = write(tmp_path / "b.csv", "t,f,V,V angle,I,I angle", cells)
+    unknown = write(tmp_path / "b.csv", "t,f,V,V angle,I,I angle", fields)
     assert "active_mw" not in read_file(unknown, "pmu")
 
 
 @pytest.mark.parametrize(
-    ("column", "cells", "expected"),
+    ("column", "fields", "expected"),
     [
         ("status", ["0", "32768", "-32768", "0x2000", "2048"], [0, 0x8000, 0x8000, 0x2000, 2048]),
         ("Quality", ["Good", "Bad", "Good", "Suspect", "ok"], [0, 0x8000, 0, 0x8000, 0]),
@@ -154,8 +154,8 @@ def test_power_comes_from_phasors_only_if_their_units_are_known(tmp_path):
         ),
     ],
 )
-def test_flags_thousands_and_fill_values(tmp_path, column, cells, expected):
-    lines = [f"2024-03-15 10:00:00.{n},50,{cell}\n" for n, cell in enumerate(cells)]
+def test_flags_thousands_and_fill_values(tmp_path, column, fields, expected):
+    lines = [f"2024-03-15 10:00:00.{n},50,{field}\n" for n, field in enumerate(fields)]
     (tmp_path / "a.csv").write_text(f"time,f,{column}\n{''.join(lines)}")
     rows = read_file(tmp_path / "a.csv", "pmu")
     assert rows.iloc[:, 2].fillna(-7).tolist() == expected

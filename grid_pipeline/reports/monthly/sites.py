@@ -8,7 +8,7 @@ import pandas as pd
 
 from grid_pipeline.lake.parts import Recording
 from grid_pipeline.reports.words import class_name, duration, hertz, number
-from grid_pipeline.signals.cleaning import QUALITIES
+from grid_pipeline.signals.cleaning.cleaner import QUALITIES
 
 LABEL_SOURCES = {
     "people": "people’s labels",

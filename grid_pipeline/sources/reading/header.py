@@ -31,7 +31,7 @@ Rows = list[list[str]]
 
 @dataclass
 class Header:
-    """The cells of a file's first rows by column, and where they begin."""
+    """The fields of a file's first rows by column, and where they begin."""
 
     names: list[str]
     sample: Rows
@@ -118,7 +118,7 @@ class ColumnRoles:
             return [shapes["stamp"]]
         if len(named) == 2 or (named and not shapes.keys() & {"date", "clock"}):
             return named
-        every = [time_shape(cells) for cells in self.sample]
+        every = [time_shape(fields) for fields in self.sample]
         if every.count("date") == every.count("clock") == 1 and "stamp" not in every:
             pair = [every.index("date"), every.index("clock")]
             self.remarks.append(f"{self._list(pair)} are taken for the time")
@@ -260,8 +260,8 @@ def find_header(splits: dict[str, Rows], source: Source, options: ReadOptions) -
             if not (is_header(row) or _time_names(row[:1])):
                 continue
             below = list(takewhile(lambda each: not _numeric(each), rows[number + 1 :][:4]))
-            cells = [cell for each in below if len(each) == len(row) for cell in each]
-            if any(re.fullmatch(r"(?i)\W*m?hz\W*", cell) for cell in cells):  # a row of units
+            fields = [field for each in below if len(each) == len(row) for field in each]
+            if any(re.fullmatch(r"(?i)\W*m?hz\W*", field) for field in fields):  # a row of units
                 stacked = zip_longest(row, *below, fillvalue="")
                 names = [" | ".join(filter(None, parts)) for parts in stacked]
                 return header(rows, names, delimiter, number + 1 + len(below))
@@ -272,7 +272,7 @@ def find_header(splits: dict[str, Rows], source: Source, options: ReadOptions) -
     delimiter = next((d for d, rows in splits.items() if _is_table(rows)), ",")
     rows = splits[delimiter]
     start = next((n for n, row in enumerate(rows[: limits.TITLE_LINES]) if _numeric(row) > 1), 1)
-    first = [cell for row in rows[start : start + 1] for cell in row]
+    first = [field for row in rows[start : start + 1] for field in row]
     above = [row for row in rows[:start] if any(row) and len(row) >= len(first) - first.count("")]
     above = [row for row in above if not _numeric(row)] or above
     declared = _exporter(",".join(first), source).names
@@ -281,7 +281,7 @@ def find_header(splits: dict[str, Rows], source: Source, options: ReadOptions) -
 
 
 def _numeric(row: list[str]) -> int:
-    return sum(bool(re.match(r"[-+'=\"]*\d|[A-Za-z]{3,9},? \d\d?,? \d{4}", cell)) for cell in row)
+    return sum(bool(re.match(r"[-+'=\"]*\d|[A-Za-z]{3,9},? \d\d?,? \d{4}", field)) for field in row)
 
 
 def _is_table(rows: Rows) -> bool:

@@ -7,7 +7,7 @@ PACKING_RATIO = 200
 """Recordings pack about tenfold."""
 FREELY_UNPACKED_BYTES = 8 << 20
 """Up to this size, any ratio passes."""
-CELL_BYTES = 256
+FIELD_BYTES = 256
 """The mean length of a Parquet file's times, sites or numbers, where they are text."""
 LINE_BYTES = 128 << 10
 COLUMNS = 2000

@@ -1,4 +1,4 @@
-"""One table's blocks of cells, as rows with UTC times and values."""
+"""One table's blocks of fields, as rows with UTC times and values."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -22,8 +22,8 @@ from grid_pipeline.sources.reading.tables import Block, ParquetTable, TextTable
 from grid_pipeline.sources.reading.timestamps import MIDNIGHT, TimeFormat, day_order, find_format
 
 RAGGED = (
-    "the row does not have as many cells as the header. If its numbers have decimal commas, "
-    "save it with semicolons between the cells"
+    "the row does not have as many fields as the header. If its numbers have decimal commas, "
+    "save it with semicolons between the fields"
 )
 
 
@@ -51,10 +51,10 @@ class TableRows:
         if not head or not len(filled := self._filled(head, np.arange(len(head.lines)))[:300]):
             return
         name, line = f"{self.table.member.name} {name}", head.lines[filled[0]]
-        sample = self._time_cells(head).take(filled)
+        sample = self._time_fields(head).take(filled)
 
         def order(day_first: str) -> str:
-            every = map(self._time_cells, self.table.blocks({}))
+            every = map(self._time_fields, self.table.blocks({}))
             is_known = bool(self.neso_clock and re.match(neso.DAY_FIRST, str(sample[0])))
             return day_order(day_first, name, every, line, self.is_series, is_known)
 
@@ -66,14 +66,14 @@ class TableRows:
         types |= dict.fromkeys(roles.time, None if roles.time[1:] else time_format.arrow_type)
         for block in [head] if head_only else self.table.blocks(types):
             rows, is_timed = self._times(block, time_format)
-            cells = block.cells
+            fields = block.fields
             if not is_timed.all():
-                cells = {index: column.filter(is_timed) for index, column in cells.items()}
+                fields = {index: column.filter(is_timed) for index, column in fields.items()}
             for site in roles.sites if is_timed.any() else ():
-                own = {channel: cells[index] for channel, index in site.columns.items()}
+                own = {channel: fields[index] for channel, index in site.columns.items()}
                 read = self._measurements if self.is_series else self._labels
                 found, keep = read(own, rows["line"], site)
-                owners = cells[roles.site[0]] if roles.site else None
+                owners = fields[roles.site[0]] if roles.site else None
                 for owner, kept in rows_by_owner(owners, keep).items():
                     if roles.site and self.is_series and not (owner or roles.options.site):
                         cause = "the row names no site. Give --site"
@@ -81,9 +81,9 @@ class TableRows:
                     else:
                         yield owner, site, pick(rows | found, kept)
 
-    def _time_cells(self, block: Block) -> pa.Array:
+    def _time_fields(self, block: Block) -> pa.Array:
         """The time column, or the date and time columns joined."""
-        columns = [block.cells[index] for index in self.roles.time]
+        columns = [block.fields[index] for index in self.roles.time]
         if len(columns) == 1:
             return columns[0]
         texts = [pc.utf8_trim_whitespace(column.cast(pa.string())) for column in columns]
@@ -95,7 +95,7 @@ class TableRows:
         """Those of the rows that are neither empty nor the header again, as a restart writes it."""
 
         def is_in(index: int, *texts: str) -> Bools:
-            text = pc.utf8_trim(block.cells[index].take(rows).cast(pa.string()), ' \t\ufeff"')
+            text = pc.utf8_trim(block.fields[index].take(rows).cast(pa.string()), ' \t\ufeff"')
             return pc.is_in(text.fill_null(""), pa.array(texts)).to_numpy(zero_copy_only=False)
 
         time, value = self.roles.time[0], next(iter(self.roles.sites[0].columns.values()))
@@ -107,18 +107,18 @@ class TableRows:
 
     def _times(self, block: Block, time_format: TimeFormat) -> tuple[Batch, Bools]:
         """The UTC times and the lines of the rows that have a time, and which rows those are."""
-        cells = self._time_cells(block)
-        times, is_utc = time_format.parse(cells)
+        fields = self._time_fields(block)
+        times, is_utc = time_format.parse(fields)
         is_timed = self._is_placeable(times)
         for index in self.roles.fraction:  # FRACSEC's top byte is the clock's quality
-            part = values.to_numbers(block.cells[index])[0] % 2**24 / self.roles.time_base
+            part = values.to_numbers(block.fields[index])[0] % 2**24 / self.roles.time_base
             is_timed &= part <= 1
             times = (
                 times - times % SECOND_US + np.nan_to_num(part * SECOND_US).round().astype(np.int64)
             )
         self.reject(block.ragged, len(times), RAGGED)
         if not is_timed.all() and len(untimed := self._filled(block, np.flatnonzero(~is_timed))):
-            text = str(cells[untimed[0]])[:40]
+            text = str(fields[untimed[0]])[:40]
             cause = f"{text!r} is not a time like the others. Give --time-format or --timezone"
             self.reject(block.lines[untimed], len(times), cause)
         rows = pick({"time": times, "line": block.lines, "is_utc": is_utc}, is_timed)
@@ -154,34 +154,34 @@ class TableRows:
                 return is_timed & ~is_wild
         return is_timed
 
-    def _measurements(self, cells: dict, lines: Ints, site: Site) -> tuple[Batch, Bools]:
-        column, name = cells.pop("frequency_hz"), self.roles.names[site.columns["frequency_hz"]]
+    def _measurements(self, fields: dict, lines: Ints, site: Site) -> tuple[Batch, Bools]:
+        column, name = fields.pop("frequency_hz"), self.roles.names[site.columns["frequency_hz"]]
         hertz, is_junk = values.to_hertz(column, name, self.roles.options)
-        self._reject_cells(column, is_junk, lines, "a number")
-        rows = {key: values.to_status(cells.pop(key)) for key in {"status", "quality"} & {*cells}}
+        self._reject_fields(column, is_junk, lines, "a number")
+        rows = {key: values.to_status(fields.pop(key)) for key in {"status", "quality"} & {*fields}}
         if (flags := rows.pop("quality", None)) is not None:
             rows["status"] = np.where(flags > 0, values.INVALID, rows.get("status", flags))
-        for key, column in cells.items():
+        for key, column in fields.items():
             rows[key], is_junk = values.to_channel(
                 column, key, site.units.get(key, ""), self.thousands
             )
             if is_junk.any():
-                self.say(f"{self.roles.show(site.columns[key])!r} has cells that are no numbers")
+                self.say(f"{self.roles.show(site.columns[key])!r} has fields that are no numbers")
         factor = self.roles.exporter.three_phase
         if power := values.power_from_phasors(rows, site.units, factor):
             self.say(f"three-phase power is worked out from the phasors, as {factor:.3g} × V × I")
         return {"frequency_hz": hertz} | rows | power, ~np.isnan(hertz)
 
-    def _labels(self, cells: dict, lines: Ints, _: Site) -> tuple[Batch, Bools]:
-        label, note, size = (cells.get(c, pa.nulls(len(lines))) for c in ("label", "note", "mw"))
+    def _labels(self, fields: dict, lines: Ints, _: Site) -> tuple[Batch, Bools]:
+        label, note, size = (fields.get(c, pa.nulls(len(lines))) for c in ("label", "note", "mw"))
         labels, is_junk = values.to_labels(label.cast(pa.string()), self.classes)
-        self._reject_cells(label, is_junk, lines, f"one of {', '.join(self.classes)}, none")
+        self._reject_fields(label, is_junk, lines, f"one of {', '.join(self.classes)}, none")
         mw, is_junk = values.to_numbers(size, self.thousands)
-        self._reject_cells(size, is_junk | np.isinf(mw), lines, "a number of MW")
+        self._reject_fields(size, is_junk | np.isinf(mw), lines, "a number of MW")
         notes = np.array([unguard(str(text or "").strip()) for text in note.to_pylist()], object)
         keep = (labels != "") | (notes != "") | ~np.isnan(mw)
         return {"label": labels, "note": notes, "mw": mw}, keep
 
-    def _reject_cells(self, cells: pa.Array, is_junk: Bools, lines: Ints, wanted: str) -> None:
+    def _reject_fields(self, fields: pa.Array, is_junk: Bools, lines: Ints, wanted: str) -> None:
         if len(junk := np.flatnonzero(is_junk)):
-            self.reject(lines[junk], len(lines), f"{str(cells[junk[0]])[:40]!r} is not {wanted}")
+            self.reject(lines[junk], len(lines), f"{str(fields[junk[0]])[:40]!r} is not {wanted}")

@@ -35,19 +35,19 @@ def rows_by_owner(owners: pa.Array | None, keep: Bools) -> dict[str, Bools | Int
         owners = owners.cast(pa.string()).fill_null("").dictionary_encode()
     if len(owners.dictionary) > limits.SITES:
         raise Unreadable(TOO_MANY)
-    cells = [
-        re.sub(r"^(\d+)\.0$", r"\1", unguard(str(cell).strip()))
-        for cell in owners.dictionary.to_pylist()
+    fields = [
+        re.sub(r"^(\d+)\.0$", r"\1", unguard(str(field).strip()))
+        for field in owners.dictionary.to_pylist()
     ]
     firsts: dict[str, int] = {}
-    codes = np.array([firsts.setdefault(c.casefold(), n) for n, c in enumerate(cells)], np.int16)
+    codes = np.array([firsts.setdefault(c.casefold(), n) for n, c in enumerate(fields)], np.int16)
     if len(firsts) == 1:
-        return {cells[0]: keep}
+        return {fields[0]: keep}
     kept = np.flatnonzero(keep)
     codes = codes[owners.indices.to_numpy()[kept]]
-    ends = np.bincount(codes, minlength=len(cells)).cumsum()
+    ends = np.bincount(codes, minlength=len(fields)).cumsum()
     groups = np.split(kept[np.argsort(codes, kind="stable")], ends[:-1])
-    return {name: rows for name, rows in zip(cells, groups, strict=True) if len(rows)}
+    return {name: rows for name, rows in zip(fields, groups, strict=True) if len(rows)}
 
 
 def _undated(part: str) -> str:

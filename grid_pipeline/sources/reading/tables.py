@@ -1,4 +1,4 @@
-"""Delimited text or Parquet, as blocks of cells."""
+"""Delimited text or Parquet, as blocks of fields."""
 
 import csv
 import mmap
@@ -23,16 +23,16 @@ from grid_pipeline.sources.reading.values import to_numbers
 
 HEAD_BYTES = 256 << 10
 BLOCK_BYTES = 7 << 20
-BLOCK_CELLS = 2 << 20
+BLOCK_FIELDS = 2 << 20
 NULLS = [*arrow_csv.ConvertOptions().null_values, "#NaN"]
 Types = Mapping[int, pa.DataType | None]
 
 
 @dataclass(frozen=True)
 class Block:
-    """Cells by column index, each row's line, and the lines that had the wrong number of cells."""
+    """Fields by column index, each row's line, and the lines with too many or too few."""
 
-    cells: dict[int, pa.Array]
+    fields: dict[int, pa.Array]
     lines: Ints
     ragged: list[int]
     count: int = 0
@@ -48,7 +48,7 @@ class ParquetTable:
         self._names = schema.names
         self._flat = [field.name for field in schema if not pa.types.is_nested(field.type)]
         head = next(self._batches(self._names[: limits.COLUMNS], 300), None)
-        sample = [[str(cell)[:99] if cell.is_valid else "" for cell in c] for c in head or ()]
+        sample = [[str(field)[:99] if field.is_valid else "" for field in c] for c in head or ()]
         header = Header(self._names, sample or [[] for _ in self._names])
         self.roles = ColumnRoles(header, source, options)
 
@@ -63,19 +63,21 @@ class ParquetTable:
 
     def blocks(self, types: Types, *, head_only: bool = False) -> Iterator[Block]:
         names, row = {index: self._names[index] for index in self.roles.used}, 1
-        rows = 4096 if head_only else BLOCK_CELLS // max(4, len(names))
+        rows = 4096 if head_only else BLOCK_FIELDS // max(4, len(names))
         for batch in islice(self._batches([*names.values()], rows), 1 if head_only else None):
-            cells = {index: batch[name] for index, name in names.items()}
-            for index, column in cells.items():
+            fields = {index: batch[name] for index, name in names.items()}
+            for index, column in fields.items():
                 if pa.types.is_dictionary(column.type):  # one long entry could stand for every row
                     lengths = pc.binary_length(column.dictionary).take(column.indices)
-                    if (pc.mean(lengths).as_py() or 0) > limits.CELL_BYTES:
-                        cause = f"its cells are longer than the limit of {limits.CELL_BYTES} bytes"
+                    if (pc.mean(lengths).as_py() or 0) > limits.FIELD_BYTES:
+                        cause = (
+                            f"its fields are longer than the limit of {limits.FIELD_BYTES} bytes"
+                        )
                         raise Unreadable(cause, row)
-                    cells[index] = (
+                    fields[index] = (
                         column if index in self.roles.site else column.dictionary_decode()
                     )
-            yield Block(cells, np.arange(row, row + len(batch)), [])
+            yield Block(fields, np.arange(row, row + len(batch)), [])
             row += len(batch)
 
 
@@ -115,7 +117,7 @@ class TextTable:
         )
 
     def blocks(self, types: Types, *, head_only: bool = False) -> Iterator[Block]:
-        """Cells come as `types` where a whole block allows it, and otherwise as text."""
+        """Fields come as `types` where a whole block allows it, and otherwise as text."""
         if head_only:
             return islice(self._blocks(types, HEAD_BYTES), 1)
         return prefetched(self._blocks(types, BLOCK_BYTES))
@@ -154,12 +156,12 @@ class TextTable:
     def _torn_bytes(self, text: bytes) -> int:
         """The length of a last row whose last number was cut off as it was being written."""
         rows = [] if text.endswith((b"\n", b"\r")) else text.decode("latin-1").splitlines()[-30:]
-        cells = [row.rpartition(self._header.delimiter)[2] for row in rows[1:]]
-        if len(cells) < 5 or len(cells[-1]) >= len(cells[-2]) or not cells[-1][:1].isdigit():
+        fields = [row.rpartition(self._header.delimiter)[2] for row in rows[1:]]
+        if len(fields) < 5 or len(fields[-1]) >= len(fields[-2]) or not fields[-1][:1].isdigit():
             return 0
-        steps = abs(np.diff(to_numbers(pa.array(cells))[0]))
-        is_torn = len(set(map(len, cells[:-1]))) == 1 or steps[-1] > 2 * steps[:-1].max()
-        decimals = len(re.sub(r"^\d+[.,]?", "", cells[-1]))
+        steps = abs(np.diff(to_numbers(pa.array(fields))[0]))
+        is_torn = len(set(map(len, fields[:-1]))) == 1 or steps[-1] > 2 * steps[:-1].max()
+        decimals = len(re.sub(r"^\d+[.,]?", "", fields[-1]))
         is_real_change = decimals and steps[-1] > 2 * 0.1**decimals  # more than lost digits make
         return len(rows[-1]) if is_torn and not is_real_change else 0
 
@@ -190,11 +192,11 @@ class TextTable:
             try:
                 table = self._read(str(text, errors="replace").encode(), {}, skip)
             except pa.ArrowInvalid:
-                cause = f"its rows do not have the header's {len(self.roles.names)} cells"
+                cause = f"its rows do not have the header's {len(self.roles.names)} fields"
                 raise Unreadable(cause, ragged[0] if ragged else line) from None
         lines = np.arange(line, line + len(table) + len(skipped))
-        cells = {index: table[str(index)].combine_chunks() for index in self.roles.used}
-        return Block(cells, np.delete(lines, skipped) if skipped else lines, ragged, len(lines))
+        fields = {index: table[str(index)].combine_chunks() for index in self.roles.used}
+        return Block(fields, np.delete(lines, skipped) if skipped else lines, ragged, len(lines))
 
     def _read(self, text: bytes | memoryview, types: Types, skip: Callable | None) -> pa.Table:
         names = [str(index) for index in range(len(self.roles.names))]
@@ -224,8 +226,8 @@ class TextTable:
 
 def _split(line: str, delimiter: str) -> list[str]:
     line = " ".join(line.split()) if delimiter == " " else line
-    cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-    return [cell.strip()[: 2 * limits.SITE_NAME] for cell in cells]
+    fields = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+    return [field.strip()[: 2 * limits.SITE_NAME] for field in fields]
 
 
 def _too_long(line: int) -> Unreadable:

@@ -59,26 +59,26 @@ class TimeFormat:
     is_wall_clock: bool = False
     arrow_type: pa.DataType | None = None
 
-    def parse(self, cells: pa.Array) -> tuple[Ints, Bools]:
+    def parse(self, fields: pa.Array) -> tuple[Ints, Bools]:
         """Microseconds from 1970, or NO_TIME, and which of them are known to be UTC."""
-        if self.formats and self.arrow_type and pa.types.is_string(cells.type):
+        if self.formats and self.arrow_type and pa.types.is_string(fields.type):
             with suppress(pa.ArrowInvalid):
-                cells = cells.cast(self.arrow_type)
-        if pa.types.is_timestamp(cells.type):
-            times = cells.cast(pa.timestamp("us", cells.type.tz), safe=False)
-            return _integers(times), np.full(len(cells), cells.type.tz is not None)
+                fields = fields.cast(self.arrow_type)
+        if pa.types.is_timestamp(fields.type):
+            times = fields.cast(pa.timestamp("us", fields.type.tz), safe=False)
+            return _integers(times), np.full(len(fields), fields.type.tz is not None)
         if self.scale_us == 0.1:  # too many digits for a float
-            text = pc.utf8_trim_whitespace(cells.cast(pa.string()))
+            text = pc.utf8_trim_whitespace(fields.cast(pa.string()))
             ticks = _integers(pc.if_else(pc.match_substring_regex(text, TICKS), text, None))
-            return (ticks + 5) // 10 + micros("0001"), np.ones(len(cells), bool)
+            return (ticks + 5) // 10 + micros("0001"), np.ones(len(fields), bool)
         if self.scale_us:
-            since = to_numbers(cells)[0] * self.scale_us
+            since = to_numbers(fields)[0] * self.scale_us
             digits = -3 if self.is_wall_clock else 0  # a spreadsheet's day fraction is not exact
             times = np.where(abs(since) < 2**62, since.round(digits) + self.origin_us, NO_TIME)
-            return times.astype(np.int64), np.full(len(cells), not self.is_wall_clock)
-        text = cells.cast(pa.string())
+            return times.astype(np.int64), np.full(len(fields), not self.is_wall_clock)
+        text = fields.cast(pa.string())
         times = _strptime(text, self.formats[:1])
-        is_utc = np.full(len(cells), "%z" in self.formats[0])
+        is_utc = np.full(len(fields), "%z" in self.formats[0])
         left = np.flatnonzero(times == NO_TIME)
         # Trying every format is slow, and empty rows may come by the million.
         has_digit = pc.match_substring_regex(text.take(left), r"\d").fill_null(False)
@@ -109,9 +109,9 @@ def _strptime(text: pa.Array, formats: Iterable[str]) -> Ints:
     import duckdb  # ISO times never need it
 
     with duckdb.cursor() as cursor:
-        cursor.register("cells", pa.table({"text": text}))
+        cursor.register("fields", pa.table({"text": text}))
         try:
-            query = "SELECT epoch_us(try_strptime(text, ?::VARCHAR[])) FROM cells"
+            query = "SELECT epoch_us(try_strptime(text, ?::VARCHAR[])) FROM fields"
             times = cursor.sql(query, params=[[*formats]]).to_arrow_table()
         except duckdb.InvalidInputException as error:
             raise Unreadable(f"--time-format is not a strptime format: {error}") from None
@@ -123,17 +123,17 @@ def _day_format(text: str) -> str:
     return next((template.format(match[1]) for match, template in matches if match), "")
 
 
-def time_shape(cells: list[str]) -> str:
+def time_shape(fields: list[str]) -> str:
     """Whether a column holds a `date`, a `clock`, both (a `stamp`), or none of them."""
 
     def shape(text: str) -> str:
         if _day_format(text := re.sub(MIDNIGHT, "", text)):
             return "stamp" if re.search(r"\d:\d|\d[ T_]\d\d\.?\d\d\.?\d\d|\d{14}", text) else "date"
         if re.fullmatch(r"1\d{9}(\d{3}){0,3}([.,]\d+)?", text) or re.match(TICKS, text):
-            return "stamp" if len(set(cells)) > 1 else ""
+            return "stamp" if len(set(fields)) > 1 else ""
         return "clock" if re.match(r"\d\d?:\d\d", text) else ""
 
-    shapes = Counter(shape(text.strip("\"'=")) for text in cells[:: len(cells) // 9 + 1] if text)
+    shapes = Counter(shape(text.strip("\"'=")) for text in fields[:: len(fields) // 9 + 1] if text)
     return max(shapes, key=shapes.__getitem__, default="")
 
 
@@ -166,7 +166,7 @@ def find_format(
         )
     day = days.most_common(1)[0][0]
     day = order(day) if re.match("%d[-/]%m", day) else day
-    # A spreadsheet leaves the cells that it did not recognise as they were.
+    # A spreadsheet leaves the fields that it did not recognise as they were.
     formats = [each + clock for each in dict.fromkeys([day, "%Y-%m-%d"]) for clock in CLOCKS]
     last = pa.array(texts[-8:], pa.string())
     found = TimeFormat((formats["." in texts[-1]], *formats), is_wall_clock=bool(options.timezone))
@@ -208,8 +208,8 @@ def day_order(
     named = re.search(r"(20\d\d)[-_ ]?(\d\d?)(?:[-_ ]?(\d\d))?(?!\d)", name)
     hint = named and (int(named[1]), int(named[2]))
     dates: dict[str, set[date]] = {day_first: set(), month_first: set()}
-    for cells in times:
-        found = pc.extract_regex(cells.cast(pa.string()), r"^\W*(?P<day>\d\d?[-/]\d\d?[-/]\d+)")
+    for fields in times:
+        found = pc.extract_regex(fields.cast(pa.string()), r"^\W*(?P<day>\d\d?[-/]\d\d?[-/]\d+)")
         for text in pc.unique(found.flatten()[0]).drop_null().to_pylist():
             for order, seen in dates.items():
                 with suppress(ValueError):

@@ -1,4 +1,4 @@
-"""From cells to a site's channels: numbers as people spell them, units, flags and power."""
+"""From fields to a site's channels: numbers as people spell them, units, flags and power."""
 
 import re
 from collections.abc import Sequence
@@ -26,15 +26,15 @@ UNIT_REMEDY = (
 )
 
 
-def to_numbers(cells: pa.Array, thousands: str = "") -> tuple[Floats, Bools]:
-    """Cells as floats, NaN where there is none, and which cells hold other text.
+def to_numbers(fields: pa.Array, thousands: str = "") -> tuple[Floats, Bools]:
+    """Fields as floats, NaN where there is none, and which fields hold other text.
 
     `thousands` settles whether 1,250 or 1.250 is over a thousand.
     """
     with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
-        values = cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-        return values, np.zeros(len(cells), bool)
-    text = pc.utf8_trim(pc.utf8_normalize(cells.cast(pa.string()), "NFKC"), " \t\"'=")
+        values = fields.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+        return values, np.zeros(len(fields), bool)
+    text = pc.utf8_trim(pc.utf8_normalize(fields.cast(pa.string()), "NFKC"), " \t\"'=")
     for mark, point in ((",", "."), (".", ","), (" ", ".,"), ("'", ".,")):
         decimals = rf"([{point}]\d+)" + ("?" if mark in f"{thousands} '" else "")
         pattern = rf"^[-+−]?[1-9]\d?\d?([{mark}]\d{{3}})+{decimals}$"
@@ -50,11 +50,11 @@ def to_numbers(cells: pa.Array, thousands: str = "") -> tuple[Floats, Bools]:
     return values, is_junk
 
 
-def to_hertz(cells: pa.Array, column: str, options: ReadOptions) -> tuple[Floats, Bools]:
-    if pa.types.is_float32(cells.type):  # through text, so that its 49.8 is not 49.79999924
-        coded = cells.dictionary_encode()
-        cells = coded.dictionary.cast(pa.string()).cast(pa.float64()).take(coded.indices)
-    values, is_junk = to_numbers(cells)
+def to_hertz(fields: pa.Array, column: str, options: ReadOptions) -> tuple[Floats, Bools]:
+    if pa.types.is_float32(fields.type):  # through text, so that its 49.8 is not 49.79999924
+        coded = fields.dictionary_encode()
+        fields = coded.dictionary.cast(pa.string()).cast(pa.float64()).take(coded.indices)
+    values, is_junk = to_numbers(fields)
     if options.unit is None and re.search(r"(?i)mhz|(freq\w*|\bf)[\W_]*dev(iation|\b|_)", column):
         raise Unreadable(f"the column {column!r} is not in hertz. {UNIT_REMEDY}", 1)
     if options.unit in (None, "hz"):
@@ -70,11 +70,11 @@ def live_hertz(values: Floats) -> Floats:
     return values[(abs(values) < 1e9) & ~np.isin(values, [0, -1, DEAD_BUS_HZ, *FILL_VALUES])]
 
 
-def to_status(cells: pa.Array) -> Floats:
+def to_status(fields: pa.Array) -> Floats:
     """A status word in decimal or hexadecimal, or a verdict in words."""
-    values, is_text = to_numbers(cells)
+    values, is_text = to_numbers(fields)
     if is_text.any():
-        coded, values = cells.filter(is_text).cast(pa.string()).dictionary_encode(), values.copy()
+        coded, values = fields.filter(is_text).cast(pa.string()).dictionary_encode(), values.copy()
         meanings = [_status_of(text.strip()) for text in coded.dictionary.to_pylist()]
         values[is_text] = np.take(meanings, coded.indices)
     return np.floor(np.where(np.isfinite(values), values, np.nan)) % 0x10000
@@ -86,9 +86,9 @@ def _status_of(text: str) -> int:
     return INVALID if re.search(BAD, text) and not re.match(r"(?i)no\b", text) else 0
 
 
-def to_channel(cells: pa.Array, name: str, unit: str, thousands: str) -> tuple[Floats, Bools]:
-    """A phasor in the file's own unit, or a power in MW or Mvar, and which cells are no numbers."""
-    values, is_junk = to_numbers(cells, thousands)
+def to_channel(fields: pa.Array, name: str, unit: str, thousands: str) -> tuple[Floats, Bools]:
+    """A phasor in the file's own unit, or a power in MW or Mvar, and which are no numbers."""
+    values, is_junk = to_numbers(fields, thousands)
     if not -999 < values.min(initial=0) <= values.max(initial=0) < 9999:
         values = np.where(np.isin(values, FILL_VALUES) | (abs(values) > 1e15), np.nan, values)
     scale = 1 if name in PHASORS else UNITS[name].get(unit, 1)
@@ -106,8 +106,8 @@ def power_from_phasors(rows: Batch, units: dict[str, str], factor: float) -> Bat
     return {name: part.copy() for name, part in parts.items() if name not in rows}
 
 
-def to_labels(cells: pa.Array, classes: Sequence[str]) -> tuple[np.ndarray, Bools]:
+def to_labels(fields: pa.Array, classes: Sequence[str]) -> tuple[np.ndarray, Bools]:
     """Labels in their own spelling, empty where there is none, and which are not labels."""
     known = {squeeze(label): label for label in ("", "none", *classes)}
-    labels = np.array([known.get(squeeze(text or "")) for text in cells.to_pylist()], object)
+    labels = np.array([known.get(squeeze(text or "")) for text in fields.to_pylist()], object)
     return labels, np.equal(labels, np.array(None))

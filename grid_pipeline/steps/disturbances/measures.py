@@ -87,8 +87,8 @@ def disturbance_measures(
         for one in of_grid
         if first_s <= one.start_s < stop_s
     ]
-    if neso_clean and neso_clean.stamp.notes.get("sample_step_s", 1) > 1:
-        _drop_unsampled(measured, neso_clean.stamp.notes["sample_step_s"])
+    if neso_clean and neso_clean.recording.sample_step_s > 1:
+        _drop_unsampled(measured, neso_clean.recording.sample_step_s)
     measured.sort(key=lambda row: (row["start_time"], row["nominal_hz"], row["sites"]))
     return as_columns(measured, DISTURBANCE_MEASURES)
 

@@ -14,7 +14,13 @@ from grid_pipeline.lake.schema import Rows, Table
 from grid_pipeline.lake.step import step
 from grid_pipeline.lake.stored import WithMargin
 from grid_pipeline.settings.grid import BandSettings, NesoCleanSettings
-from grid_pipeline.signals.cleaning import INTERPOLATED, MEASURED, RANGE_HZ, clean, sampled_slowly
+from grid_pipeline.signals.cleaning.cleaner import (
+    INTERPOLATED,
+    MEASURED,
+    RANGE_HZ,
+    clean,
+    sampled_slowly,
+)
 from grid_pipeline.sources.staging.inputs import DayRows, LandedRows, MonthSpan
 from grid_pipeline.steps.cleaning import (
     CLEAN_CHECKS,
@@ -30,7 +36,7 @@ LANDED = LandedRows("neso", has_monthly_files=True)
 
 
 def slow_figures(stamp: Stamp) -> Notes:
-    return clean_figures(stamp) | {"sample_step_s": stamp.notes.get("highest_step_s", 1)}
+    return clean_figures(stamp) | {"sample_step_s": stamp.recording.sample_step_s or 1}
 
 
 @step(Table(*RAW_COLUMNS), "ingest", "neso", is_daily=True, checks=RAW_CHECKS)
@@ -77,5 +83,5 @@ def neso_clean(
     quality = cleaned.quality[first:stop]
     samples = np.flatnonzero(sampled_slowly(quality == INTERPOLATED) & (quality == MEASURED))
     if len(samples) > np.count_nonzero(quality == MEASURED) / 100:
-        notes["highest_step_s"] = float(np.median(np.diff(samples)))
+        recording.sample_step_s = float(np.median(np.diff(samples)))
     return clean_rows([cleaned], part, recording, notes)

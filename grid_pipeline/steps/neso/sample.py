@@ -11,7 +11,7 @@ from grid_pipeline.errors import Absent
 from grid_pipeline.lake.schema import to_matrix
 from grid_pipeline.lake.stored import Stored
 from grid_pipeline.settings.tctss import SampleSettings
-from grid_pipeline.signals.cleaning import sampled_slowly
+from grid_pipeline.signals.cleaning.cleaner import sampled_slowly
 from grid_pipeline.steps.series import Series, read_days
 
 if TYPE_CHECKING:

@@ -49,7 +49,7 @@ def neso_trips(
     """One row for each sudden and lasting rise or fall. Slow drifts and spikes are left out."""
     series = read_part(neso_clean)
     frequency_hz = each_second_only(neso_clean, series)
-    notes["not_searched"] = [TOO_SLOW] if neso_clean.stamp.notes["sample_step_s"] > 1 else []
+    notes["not_searched"] = [TOO_SLOW] if neso_clean.recording.sample_step_s > 1 else []
     onsets, stops, _ = find_trips(frequency_hz, settings=settings)
     spans = list(zip(onsets, stops, strict=True))
     size_hz = np.array([event_size(frequency_hz, *span, rate_hz=1) for span in spans])

@@ -12,7 +12,7 @@ from grid_pipeline.durations import HOUR, SECOND
 from grid_pipeline.lake.months import Time
 from grid_pipeline.lake.schema import FLOAT, Column
 from grid_pipeline.lake.stored import Stored
-from grid_pipeline.signals.cleaning import SPIKE_HZ, UNUSABLE_STATUS
+from grid_pipeline.signals.cleaning.cleaner import SPIKE_HZ, UNUSABLE_STATUS
 from grid_pipeline.signals.oscillations.channels import Channel, on_grid
 from grid_pipeline.signals.oscillations.source import QUANTITIES, Flow, measure_flow
 from grid_pipeline.signals.oscillations.survey import Site

@@ -14,7 +14,7 @@ from grid_pipeline.lake.schema import FLOAT, SITE, Column, Rows, Table
 from grid_pipeline.lake.step import step
 from grid_pipeline.lake.stored import WithMargin
 from grid_pipeline.settings.grid import PmuCleanSettings
-from grid_pipeline.signals.cleaning import clean
+from grid_pipeline.signals.cleaning.cleaner import clean
 from grid_pipeline.sources.staging.inputs import DayRows, LandedRows
 from grid_pipeline.steps.cleaning import (
     CLEAN_CHECKS,

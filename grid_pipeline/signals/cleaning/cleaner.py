@@ -6,9 +6,9 @@ import numpy as np
 
 from grid_pipeline.arrays import Bools, Floats, Ints
 from grid_pipeline.constants import DEAD_BUS_HZ, SECOND_US
-from grid_pipeline.signals import dead_bus, faults
-from grid_pipeline.signals.faults import RANGE_HZ, SLOWEST_STEP_S
-from grid_pipeline.signals.resampling import resample, slots_of
+from grid_pipeline.signals.cleaning import dead_bus, faults
+from grid_pipeline.signals.cleaning.faults import RANGE_HZ, SLOWEST_STEP_S
+from grid_pipeline.signals.cleaning.resampling import resample, slots_of
 from grid_pipeline.signals.spans import find_spans, span_indices, spans_of
 
 QUALITIES = (
