@@ -9,9 +9,9 @@ import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import lru_cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
@@ -20,6 +20,9 @@ R = TypeVar("R")
 
 _limits = [4]
 _here = threading.local()
+_blas_lock = threading.Lock()
+_blas_callers = 0
+_blas_restore = ExitStack()
 
 
 def cores() -> int:
@@ -42,7 +45,7 @@ def at_most(count: int) -> Iterator[None]:
     """Limit the tasks that run at once in this process, and give each library one thread."""
     _limits.append(count)
     try:
-        with _libraries(len(sys.modules)).limit(limits=1):
+        with _serial_libraries():
             yield
     finally:
         _limits.pop()
@@ -54,6 +57,26 @@ def _libraries(_imported: int) -> ThreadpoolController:
     return ThreadpoolController()
 
 
+@contextmanager
+def _serial_libraries() -> Iterator[None]:
+    """OpenMP has a limit for each thread. BLAS has one for all: the last to leave restores it."""
+    global _blas_callers
+    libraries = _libraries(len(sys.modules))
+    blas = libraries.select(user_api="blas")
+    with libraries.select(user_api="openmp").limit(limits=1):
+        with _blas_lock:
+            _blas_callers += 1
+            if any(library["num_threads"] != 1 for library in blas.info()):
+                _blas_restore.enter_context(blas.limit(limits=1))
+        try:
+            yield
+        finally:
+            with _blas_lock:
+                _blas_callers -= 1
+                if _blas_callers == 0:
+                    _blas_restore.close()
+
+
 def in_threads(function: Callable[[T], R], items: Iterable[T], most: int = 256) -> Iterator[R]:
     """`map`, with several items at once. `most` bounds the memory that they take together."""
     items = list(items)
@@ -61,12 +84,45 @@ def in_threads(function: Callable[[T], R], items: Iterable[T], most: int = 256) 
     if getattr(_here, "is_worker", False):
         yield from map(function, items)
         return
-    with _libraries(len(sys.modules)).limit(limits=1):
+    with _serial_libraries():
         if count <= 1:
             yield from map(function, items)
             return
         with ThreadPoolExecutor(count, initializer=_become_worker) as pool:
             yield from pool.map(function, items)
+
+
+class Workers:
+    """The caller's thread and the others that it may use, for tasks that take milliseconds."""
+
+    def __init__(self, pool: ThreadPoolExecutor | None = None) -> None:
+        self.pool = pool
+
+    def map(self, function: Callable[..., R], *arguments: Iterable[Any]) -> list[R]:
+        """The caller takes each task that no other thread has begun, so a slow one holds up few."""
+        tasks = list(zip(*arguments, strict=True))
+        if self.pool is None or len(tasks) < 2:
+            return [function(*task) for task in tasks]
+        futures = [self.pool.submit(function, *task) for task in tasks[:-1]]
+        own = [function(*tasks.pop())]
+        while futures and futures[-1].cancel():
+            futures.pop()
+            own.append(function(*tasks.pop()))
+        return [future.result() for future in futures] + own[::-1]
+
+
+@contextmanager
+def workers() -> Iterator[Workers]:
+    """Threads that last for many calls of `map`, as the steps of a training loop need."""
+    # Once glibc has freed a block this large, it keeps smaller ones for reuse. Otherwise it hands
+    # each step's arrays back to the system, and the next step takes a page fault for every 4 kB.
+    bytes(31 * 2**20)
+    with _serial_libraries(), ExitStack() as stack:
+        pool = None
+        if threads() > 1:
+            pool = ThreadPoolExecutor(threads() - 1, initializer=_become_worker)
+            stack.callback(pool.shutdown, cancel_futures=True)
+        yield Workers(pool)
 
 
 def _become_worker() -> None:

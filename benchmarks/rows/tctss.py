@@ -4,11 +4,8 @@ import timeit
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any
-from unittest import mock
 
 import numpy as np
-import torch
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from benchmarks.case import Case
@@ -16,7 +13,6 @@ from benchmarks.plain_tctss import plain_classifiers, plain_embeddings, plain_tr
 from grid_pipeline.arrays import Bools, Floats
 from grid_pipeline.learning.classifier_study import Windows
 from grid_pipeline.learning.classifiers import fit_classifiers, predict
-from grid_pipeline.learning.runtime import best_device, fast_dtype
 from grid_pipeline.learning.splits import holdout
 from grid_pipeline.learning.tctss.encoder import embed, untrained_encoder
 from grid_pipeline.learning.tctss.train import train_encoder
@@ -26,7 +22,6 @@ from grid_pipeline.signals.summaries.excursions import is_outside
 from grid_pipeline.sources.simulator.national import simulate_gb
 
 PAPER_WINDOWS, MONTH_WINDOWS, TRAINING_WINDOWS = 260_640, 43_200, 10_240
-FORWARD_FLOPS = 2 * (60 * 5 * 32 + 30 * 96 * 64 + 15 * 192 * 128 + 128 * 64)
 
 
 def cases(scratch: Path) -> Iterator[Case]:
@@ -46,35 +41,24 @@ def cases(scratch: Path) -> Iterator[Case]:
         model = fit_classifiers(features[fold.train], labels[fold.train], excess[fold.train])
         return predict(model, features[fold.test])
 
-    def same_scores(ours: Floats, theirs: Floats) -> None:
-        truth = labels[holdout(labels[:MONTH_WINDOWS], SplitSettings())[0].test]
-        assert_close(truth, classify(ours), classify(theirs), roc_auc_score, 0.001)
-
-    is_native = fast_dtype(best_device()) == torch.bfloat16
-    for is_bf16 in (True, False) if is_native else (False,):
-        precision = "bf16" if is_bf16 else "float32"
-        run = (lambda work: work) if is_bf16 else in_float32
-        yield Case(
-            work=f"TC-TSS training, batch 128, an epoch of {len(week):,} windows, {precision}",
-            rival="PyTorch with a per-item Dataset",
-            target=5 if is_bf16 else None,
-            ours=run(lambda: train_encoder(week, one_epoch)["loss"][0]),
-            baseline=lambda: plain_training(week, one_epoch, untrained_encoder(0))[0],
-            agree=lambda a, b: np.testing.assert_allclose(np.mean(a), np.mean(b), rtol=0.01),
-            flops=3 * 2 * FORWARD_FLOPS * len(week),
-            is_bf16=is_bf16,
-        )
-        yield Case(
-            work=f"embeddings of a month's {len(month):,} windows, {precision}",
-            rival=f"eager float32 at its best batch size, {best_batch}",
-            target=3 if is_bf16 else None,
-            ours=run(lambda: embed(state, month)),
-            baseline=lambda: plain_embeddings(state, month, best_batch),
-            agree=same_scores,
-            repeats=5,
-            flops=FORWARD_FLOPS * len(month),
-            is_bf16=is_bf16,
-        )
+    yield Case(
+        work=f"TC-TSS training, batch 128, an epoch of {len(week):,} windows",
+        rival="PyTorch with a per-item Dataset",
+        target=5,
+        ours=lambda: train_encoder(week, one_epoch)["loss"][0],
+        baseline=lambda: plain_training(week, one_epoch, untrained_encoder(0))[0],
+        agree=lambda a, b: np.testing.assert_allclose(np.mean(a), np.mean(b), rtol=0.01),
+        repeats=5,
+    )
+    yield Case(
+        work=f"embeddings of a month's {len(month):,} windows",
+        rival=f"PyTorch at its best batch size, {best_batch}",
+        target=3,
+        ours=lambda: embed(state, month),
+        baseline=lambda: plain_embeddings(state, month, best_batch),
+        agree=partial(np.testing.assert_allclose, atol=1e-3),
+        repeats=5,
+    )
 
     embeddings = embed(state, deviations)
     (fold,) = holdout(labels, SplitSettings())
@@ -94,11 +78,6 @@ def cases(scratch: Path) -> Iterator[Case]:
         agree=same_classifiers,
         repeats=1,
     )
-
-
-def in_float32(work: Callable[[], Any]) -> Callable[[], Any]:
-    """The same work, as a processor with no bf16 instructions would do it."""
-    return mock.patch("torch.cpu._is_avx512_bf16_supported", lambda: False)(work)
 
 
 def assert_close(

@@ -3,13 +3,14 @@
 import logging
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
 
 import torch
 
 from grid_pipeline.arrays import State, named_under
 from grid_pipeline.errors import GridError
+from grid_pipeline.parallel import Workers, workers
 
 
 def best_device() -> torch.device:
@@ -38,17 +39,22 @@ def _gpu_fault() -> str | None:
 
 
 @contextmanager
-def repeatable() -> Iterator[None]:
-    """On a GPU, ask for kernels that give the same sums each time. Those of the CPU always do."""
-    if best_device().type == "cpu" or torch.are_deterministic_algorithms_enabled():
-        yield
-        return
-    torch.use_deterministic_algorithms(True, warn_only=True)
-    try:
-        with torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False):
-            yield
-    finally:
-        torch.use_deterministic_algorithms(False)
+def repeatable() -> Iterator[Workers]:
+    """Torch set to give the same sums each time, on any number of cores, and workers to use those.
+
+    The caller's settings are restored afterwards.
+    """
+    with ExitStack() as restore:
+        restore.callback(torch.set_num_threads, torch.get_num_threads())
+        team = restore.enter_context(workers())
+        torch.set_num_threads(1)
+        if best_device().type == "cuda" and not torch.are_deterministic_algorithms_enabled():
+            torch.use_deterministic_algorithms(True, warn_only=True)
+            restore.callback(torch.use_deterministic_algorithms, False)
+            restore.enter_context(
+                torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
+            )
+        yield team
 
 
 def fast_dtype(device: torch.device) -> torch.dtype:

@@ -59,8 +59,6 @@ class LakeResource(dg.ConfigurableResource):
         if "dagster/partition" in tags and tags.get(LAUNCHER_TAG) != "command":
             most = min(most, max(1, cores() // 2))  # two months run at once
         os.environ["GRID_DEVICE"] = lake.settings[OperationSettings].device
-        # Threads that spin while they wait make training crawl on a busy machine.
-        os.environ.setdefault("GOMP_SPINCOUNT", "2000")
         with at_most(most):
             pa.set_cpu_count(threads())
             if broker_url():  # each step has its own worker, and none speaks for the run

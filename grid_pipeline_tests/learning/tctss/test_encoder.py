@@ -1,17 +1,15 @@
 import numpy as np
 import pytest
 import torch
+from torch.nn import functional
 
 from benchmarks.plain_tctss import PlainEncoder, plain_embeddings
 from grid_pipeline.learning.tctss import train
-from grid_pipeline.learning.tctss.encoder import embed, new_encoder, untrained_encoder
+from grid_pipeline.learning.tctss.encoder import embed, untrained_encoder
+from grid_pipeline.learning.tctss.network import new_encoder
 from grid_pipeline.learning.tctss.train import collapse_loss, nt_xent, train_encoder
+from grid_pipeline.parallel import Workers
 from grid_pipeline.settings.tctss import EncoderSettings
-
-
-@pytest.fixture
-def float32(monkeypatch):
-    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
 
 
 def walks(count, length=60, seed=0):
@@ -29,32 +27,38 @@ def test_the_encoder_has_the_parameters_of_its_published_layers():
     assert sum(weight.numel() for weight in new_encoder(0).parameters()) == 39_808
 
 
-@pytest.mark.parametrize("length", [8, 17, 60])
-def test_a_training_step_equals_that_of_torchs_own_layers(float32, length):
+def plain_loss(embeddings, temperature):
+    unit = functional.normalize(embeddings)
+    similarity = (unit @ unit.T / temperature).fill_diagonal_(-torch.inf)
+    return functional.cross_entropy(similarity, torch.arange(len(unit)).roll(len(unit) // 2))
+
+
+@pytest.mark.parametrize("way", ["on_cpu", "by_autograd"])
+@pytest.mark.parametrize("length", [8, 17, 23, 60])
+def test_a_gradient_equals_that_of_torchs_own_layers(length, way):
     ours, plain = new_encoder(0), PlainEncoder(untrained_encoder(0))
     for network in (ours, plain):
         with torch.no_grad():  # a negative gain turns the largest value into the smallest
             network.blocks[0].norm.weight[::2] = network.blocks[1].norm.weight[::2] = -0.5
-        nt_xent(network(torch.tensor(walks(32, length))), 0.5).backward()
-    for name, weight in plain.named_parameters():
-        gradient = ours.get_parameter(name).grad
-        gradient = torch.zeros_like(weight) if gradient is None else gradient
-        torch.testing.assert_close(gradient, weight.grad, atol=5e-5, rtol=1e-3)
+            network.blocks[2].norm.bias[::3] = 0.3
+    views = torch.tensor(walks(32, length)).chunk(2)
+    trainer = train.Trainer(ours, EncoderSettings(), Workers())
+    loss, gradient = getattr(trainer, way)(views)
+    expected = plain_loss(torch.cat([plain(view) for view in views]), 0.5)
+    expected.backward()
+    assert loss == pytest.approx(expected.item(), rel=1e-5)
+    gradients = [plain.get_parameter(name).grad.flatten() for name in trainer.learned]
+    torch.testing.assert_close(gradient, torch.cat(gradients), atol=5e-5, rtol=1e-3)
     for name, statistic in plain.named_buffers():
         if "running" in name:
             torch.testing.assert_close(ours.get_buffer(name), statistic)
 
 
 @pytest.mark.parametrize("length", [16, 31, 60, 120])
-def test_embeddings_equal_those_of_torchs_own_layers(float32, trained, length):
+def test_embeddings_equal_those_of_torchs_own_layers(trained, length):
     windows = walks(1100, length)
     expected = plain_embeddings(trained, windows)
     np.testing.assert_allclose(embed(trained, windows), expected, atol=1e-4)
-
-
-def test_embeddings_at_the_machines_own_precision_are_within_a_percent(trained):
-    expected = plain_embeddings(trained, walks(300))
-    assert np.std(embed(trained, walks(300)) - expected) < 0.01 * expected.std()
 
 
 def test_a_null_sample_spoils_only_its_own_window(trained):
@@ -66,11 +70,11 @@ def test_a_null_sample_spoils_only_its_own_window(trained):
 
 def test_the_loss_of_orthogonal_pairs_is_as_worked_out_by_hand():
     views = torch.tensor([[3.0, 0], [0, 1], [1, 0], [0, 2]])
-    assert nt_xent(views, 0.5).item() == pytest.approx(-np.log(np.e**2 / (np.e**2 + 2)), rel=1e-5)
+    assert nt_xent(views, 0.5)[0] == pytest.approx(-np.log(np.e**2 / (np.e**2 + 2)), rel=1e-5)
 
 
 def test_the_loss_at_collapse_is_ln_255():
-    assert nt_xent(torch.ones(256, 64), 0.5).item() == pytest.approx(5.5413, abs=1e-4)
+    assert nt_xent(torch.ones(256, 64), 0.5)[0] == pytest.approx(5.5413, abs=1e-4)
     assert collapse_loss(128) == pytest.approx(5.5413, abs=1e-4)
 
 
@@ -78,14 +82,34 @@ def test_training_lowers_the_loss(trained):
     assert trained["loss"][-1].mean() < trained["loss"][0].mean() - 0.2
 
 
-def test_the_optimiser_takes_the_steps_of_torchs_adam(float32):
-    ours, theirs = new_encoder(0), new_encoder(0)
-    fused, plain = train.Adam(ours, 0.001), torch.optim.Adam(theirs.parameters(), 0.001)
-    windows = torch.tensor(walks(16))
-    fused.step(nt_xent(ours(windows), 0.5))
-    nt_xent(theirs(windows), 0.5).backward()
-    plain.step()
-    torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
+def test_the_trainer_takes_the_steps_of_torchs_adam():
+    trainer = train.Trainer(new_encoder(0), EncoderSettings(), Workers())
+    theirs = new_encoder(0)
+    optimiser = torch.optim.Adam(theirs.parameters(), 0.001)
+    views = torch.tensor(walks(16)).chunk(2)
+    for _ in range(3):
+        optimiser.zero_grad()
+        expected = plain_loss(torch.cat([theirs(view) for view in views]), 0.5)
+        assert trainer.learn(views) == pytest.approx(expected.item(), rel=1e-4)
+        expected.backward()
+        optimiser.step()
+
+
+def test_the_number_of_cores_changes_neither_the_weights_nor_the_embeddings(monkeypatch):
+    results = []
+    for cores in (1, 3):
+        monkeypatch.setenv("OMP_NUM_THREADS", str(cores))
+        state = train_encoder(walks(300), EncoderSettings(epochs=2))
+        results.append((state, embed(state, walks(700))))
+    np.testing.assert_equal(*results)
+
+
+def test_the_loss_keeps_its_digits_at_the_lowest_temperature():
+    embeddings = torch.tensor(walks(64), requires_grad=True)
+    expected = plain_loss(embeddings.double(), 0.05)
+    loss, gradient = nt_xent(embeddings.detach(), 0.05)
+    assert loss == pytest.approx(expected.item(), rel=1e-5)
+    torch.testing.assert_close(gradient, torch.autograd.grad(expected, embeddings)[0])
 
 
 @pytest.mark.parametrize("saves", [1, 17, 20, 39])
@@ -129,5 +153,6 @@ def test_a_long_series_gives_each_epoch_a_fresh_sample():
     plain = {"noise_hz": 0, "scaling": 0, "epochs": 2, "batch_size": 2048, "epoch_windows": 4096}
     settings = EncoderSettings(**plain)
     assert train_encoder(windows, settings)["loss"].shape == (2, 2)
-    seen = torch.cat(list(train.view_batches(windows, settings, 2048, 2, first_step=0))).unique()
+    batches = train.view_batches(windows, settings, 2048, 2, Workers(), first_step=0)
+    seen = torch.cat([first for first, _ in batches]).unique()
     assert len(seen) == pytest.approx(10_000 * (1 - (1 - 0.4096) ** 2), rel=0.02)
