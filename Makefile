@@ -7,12 +7,12 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --e
 demo: .venv/installed  ## Simulate both sources and run the whole graph, offline
 	GRID_OFFLINE=1 $(BIN)/grid-pipeline demo --lake demo_lake
 
-test: .venv/installed-dev  ## Run every check
+test: .venv/installed-dev  ## Run every check. It ends with what was skipped, and why
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest -n auto --dist worksteal
+	$(BIN)/pytest -n auto --dist worksteal $(TESTS)
 
 # KEEP=torch leaves that package at its usual version. TESTS narrows what is run.
 lowest:  ## Run the tests on the lowest versions that pyproject.toml allows

@@ -140,7 +140,7 @@ def main() -> None:
             build_in_the_ui(folder, lakes["in the UI"], files)
         for way, step in (("in order", 1), ("in reverse", -1)):
             script = (
-                "import sys; from grid_pipeline.orchestration.running import run\n"
+                "import sys; from grid_pipeline.orchestration.stages import run\n"
                 "for month in sys.argv[2:]:\n"
                 "    run(sys.argv[1], [month], ['neso_windows', 'neso_events'])\n"
                 "sys.exit(bool(run(sys.argv[1], None, ['neso_scores'])))"

@@ -81,10 +81,10 @@ class GridLake:
         self, months: str | None = None, select: str | Sequence[str] = (), *, download: bool = False
     ) -> None:
         """Build what is missing or stale, in `2025-01`, `2025-01:2025-06` or all landed months."""
-        from grid_pipeline.orchestration import running
+        from grid_pipeline.orchestration import stages
 
         names = [select] if isinstance(select, str) else select
-        _fail_if_any(running.run(self.root, parse_months(months), names, download=download))
+        _fail_if_any(stages.run(self.root, parse_months(months), names, download=download))
 
     def status(self, months: str | None = None) -> "pd.DataFrame":
         """Each asset by month and site: `current`, `stale`, `outdated`, `absent` or `failed`."""
@@ -197,7 +197,7 @@ class GridLake:
 
     def retrain(self, *models: str, force: bool = False) -> None:
         """Train the named models, or all, and keep each only if it is no worse."""
-        from grid_pipeline.orchestration.launching import launch
+        from grid_pipeline.orchestration.launch import launch
         from grid_pipeline.steps.graph import trained_steps
 
         trained_steps(models)
@@ -226,7 +226,7 @@ class GridLake:
 
     def restore(self, version: str) -> str:
         """Put an earlier version back in use, by the start of its name. Returns its model."""
-        from grid_pipeline.lake.retraining import restore
+        from grid_pipeline.lake.retrain import restore
         from grid_pipeline.lake.versions import versions
         from grid_pipeline.steps.graph import trained_steps
 
@@ -238,9 +238,7 @@ class GridLake:
             if stamp.digest.startswith(version)
         ]
         if len(matches) != 1:
-            raise GridError(
-                f"{version} names {len(matches)} checkpoints. See `grid-pipeline models`."
-            )
+            raise GridError(f"{version} names {len(matches)} versions. See `grid-pipeline models`.")
         restore(lake, *matches[0])
         return matches[0][0].name
 

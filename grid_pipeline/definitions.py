@@ -3,10 +3,11 @@
 import dagster as dg
 
 from grid_pipeline.orchestration.assets import all_assets
-from grid_pipeline.orchestration.automation import keep_current, neso_monthly, observe_lake
 from grid_pipeline.orchestration.jobs import STAGE_JOBS, executor, retrain_job
 from grid_pipeline.orchestration.mirror import up_to_date
 from grid_pipeline.orchestration.resource import LakeResource
+from grid_pipeline.orchestration.schedule import neso_monthly
+from grid_pipeline.orchestration.sensors import keep_current, observe_lake
 
 defs = dg.Definitions(
     assets=all_assets(),

@@ -1,5 +1,7 @@
 """What can go wrong in a way that a user can act on."""
 
+from collections.abc import Sequence
+
 
 class GridError(Exception):
     """A failure whose message names the file or month, the cause and the remedy."""
@@ -11,3 +13,9 @@ class Absent(GridError):
 
 class BadSettings(GridError):
     """A mistake in settings.toml."""
+
+
+def first_few(items: Sequence[str], most: int, separator: str = ", ") -> str:
+    """A list for a message: `a, b and 3 more`."""
+    shown = separator.join(items[:most])
+    return f"{shown} and {len(items) - most:,} more" if len(items) > most else shown

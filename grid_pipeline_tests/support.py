@@ -13,7 +13,7 @@ from grid_pipeline.lake.build import build
 from grid_pipeline.lake.layout import Lake
 from grid_pipeline.lake.status import months_of, next_work, outcome
 from grid_pipeline.lake.step import STEPS
-from grid_pipeline.orchestration import running
+from grid_pipeline.orchestration import stages
 from grid_pipeline.settings.grid import NesoClockSettings
 from grid_pipeline.sources.landing.add import Adder
 from grid_pipeline.sources.options import ReadOptions
@@ -109,4 +109,4 @@ def add_and_run(root, path):
     """The body of a process that a test may kill."""
     if path:
         add(Lake(root), "neso", path)
-    sys.exit(bool(running.run(root, None, ["neso_windows", "neso_events"])))
+    sys.exit(bool(stages.run(root, None, ["neso_windows", "neso_events"])))

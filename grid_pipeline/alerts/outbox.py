@@ -9,7 +9,6 @@ from filelock import Timeout
 
 from grid_pipeline.alerts.alert import Message
 from grid_pipeline.alerts.ledger import Refusal, open_ledger
-from grid_pipeline.alerts.sending import send
 from grid_pipeline.lake.layout import Lake, digest_of
 from grid_pipeline.reports.words import counted
 from grid_pipeline.settings.alerts import AlertSettings
@@ -31,6 +30,8 @@ def addresses(lake: Lake) -> dict[str, str]:
 
 def send_from(lake: Lake, address: str, message: Message) -> str | None:
     """Send a message as people should read it. Returns why it was refused."""
+    from grid_pipeline.alerts.send import send  # most runs send nothing, and need no HTTP client
+
     text = message["text"]
     if lake.is_simulated:
         text = f"(Simulated data) {text}"

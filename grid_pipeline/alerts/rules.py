@@ -6,6 +6,7 @@ from typing import Any
 
 from grid_pipeline.alerts.alert import PAUSES, Alert
 from grid_pipeline.alerts.arrivals import SLOW_SERIES, Arrivals
+from grid_pipeline.errors import first_few
 from grid_pipeline.lake.layout import Lake
 from grid_pipeline.lake.links import event_path, explorer_url
 from grid_pipeline.reports.words import duration, hertz, millihertz, number, percent, slope
@@ -32,22 +33,16 @@ def _when(time: datetime) -> str:
     return f"{time:%Y-%m-%d %H:%M:%S} UTC"
 
 
-def _some(sites: Sequence[str]) -> str:
-    if sites[_NAMED_SITES:]:
-        return f"{', '.join(sites[:_NAMED_SITES])} and {len(sites) - _NAMED_SITES} more"
-    return ", ".join(sites)
-
-
-def _runs(alerts: Iterable[Alert]) -> list[list[Alert]]:
+def _chains(alerts: Iterable[Alert]) -> list[list[Alert]]:
     """The alerts of one rule, gathered where one goes on from another."""
     ended: list[list[Alert]] = []
     going: list[list[Alert]] = []
     for alert in sorted(alerts, key=lambda alert: alert.start):
-        for run in [*going]:
-            if alert.start - run[-1].end > PAUSES[alert.rule]:
-                going.remove(run)
-                ended.append(run)
-        if own := next((run for run in going if run[-1].touches(alert)), None):
+        for chain in [*going]:
+            if alert.start - chain[-1].end > PAUSES[alert.rule]:
+                going.remove(chain)
+                ended.append(chain)
+        if own := next((chain for chain in going if chain[-1].touches(alert)), None):
             own.append(alert)
             own.sort(key=lambda each: each.end)
         else:
@@ -55,10 +50,10 @@ def _runs(alerts: Iterable[Alert]) -> list[list[Alert]]:
     return ended + going
 
 
-def _whole(run: list[Alert]) -> Alert:
-    """The worst of a run, over the time of it all."""
-    worst, last = max(run, key=lambda alert: alert.rank), run[-1]
-    span = {"start": min(alert.start for alert in run), "end": last.end}
+def _whole(chain: list[Alert]) -> Alert:
+    """The worst of a chain, over the time of it all."""
+    worst, last = max(chain, key=lambda alert: alert.rank), chain[-1]
+    span = {"start": min(alert.start for alert in chain), "end": last.end}
     now = {"is_over": last.is_over, "frequency_hz": last.frequency_hz}
     return worst.model_copy(update=span | now)
 
@@ -79,13 +74,13 @@ class Rules:
     def find(self, rows: dict[Rule, list[Row]]) -> list[Alert]:
         """One alert for each physical event in the rules' tables."""
         episodes = list(self._excursions(rows["statutory_excursion"]))
-        swings = [_whole(run) for run in _runs(self._oscillations(rows["oscillation"]))]
-        modes = [_whole(run) for run in _runs(self._modes(rows["low_damping"]))]
+        swings = [_whole(chain) for chain in _chains(self._oscillations(rows["oscillation"]))]
+        modes = [_whole(chain) for chain in _chains(self._modes(rows["low_damping"]))]
         # A single window under the limit is expected now and then of a mode that is just over it.
         modes = [mode for mode in modes if mode.end - mode.start > _LONGEST_WINDOW]
         disturbances = [
             alert
-            for alert in map(_whole, _runs(self._disturbances(rows["disturbance"], swings)))
+            for alert in map(_whole, _chains(self._disturbances(rows["disturbance"], swings)))
             if not any(map(alert.touches, episodes))
         ]
         return [*episodes, *disturbances, *map(_with_span, [*swings, *modes])]
@@ -195,7 +190,7 @@ def _disturbance_text(row: Row, size_hz: float) -> str:
     if row["rocof_1s_hz_per_s"] is not None:
         text += f", at up to {slope(row['rocof_1s_hz_per_s'])}"
     if row["sites"]:
-        text += f". Seen at {_some(row['sites'])}"
+        text += f". Seen at {first_few(row['sites'], _NAMED_SITES)}"
     if row["origin_site"]:
         text += f". It began near {row['origin_site']}"
     return f"{text}."

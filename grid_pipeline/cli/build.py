@@ -123,7 +123,7 @@ def worker() -> None:
 @click.command()
 @lake_option
 def models() -> None:
-    """List the checkpoints, with a star on those in use."""
+    """List each model's versions, with a star on those in use."""
     for each in open_lake().models():
         star, months = "*" if each["is_in_use"] else " ", each["months"]
         click.echo(
@@ -133,8 +133,8 @@ def models() -> None:
 
 
 @click.command()
-@click.argument("checkpoint")
+@click.argument("version")
 @lake_option
-def restore(checkpoint: str) -> None:
-    """Put an earlier checkpoint back in use, by the start of its name in `models`."""
-    click.echo(f"Restored {open_lake().restore(checkpoint)}. Next: grid-pipeline run")
+def restore(version: str) -> None:
+    """Put an earlier version of a model back in use, by the start of its name in `models`."""
+    click.echo(f"Restored {open_lake().restore(version)}. Next: grid-pipeline run")

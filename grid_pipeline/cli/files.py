@@ -46,7 +46,9 @@ def add(source: Any, files: tuple[Path, ...], **options: Any) -> None:
 def remove(names: tuple[Any, ...]) -> None:
     """Withdraw landed files. Their rows leave the tables at the next run."""
     lake = open_lake()
-    source = names[0] if names[0] in SOURCES and names[1:] else None
-    for name in names[bool(source) :]:
+    source = None
+    if names[0] in SOURCES and len(names) > 1:
+        source, names = names[0], names[1:]
+    for name in names:
         click.echo(f"Withdrew {name}. Its bytes are kept at {lake.remove(name, source)}.")
     click.echo("Next: grid-pipeline run")

@@ -22,8 +22,8 @@ def until_stopped(root: Path, work: Callable[[], object]) -> None:
         try:
             for child in multiprocessing.active_children():
                 child.kill()
-            if launching := sys.modules.get("grid_pipeline.orchestration.launching"):
-                launching.cancel_own_runs(root)
+            if launch := sys.modules.get("grid_pipeline.orchestration.launch"):
+                launch.cancel_own_runs(root)
         finally:
             click.echo("Stopped. Run the command again to resume.", err=True)
             os._exit(128 + number)

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
+from grid_pipeline.errors import first_few
 from grid_pipeline.lake.layout import Lake
 from grid_pipeline.lake.outputs import find_stored
 from grid_pipeline.lake.plan import Verdict
@@ -33,10 +34,11 @@ def status_lines(lake: Lake, months: Sequence[str] | None) -> Iterator[str]:
             for part in same:
                 sites[words[part]].append(part.site)
             for text, names in sites.items():
-                which = f" [{', '.join(filter(None, names))}]" * (len(sites) > 1 and any(names))
                 if text.startswith("absent") and said.setdefault(text, step.name) != step.name:
                     text = f"absent, like {said[text]}"
-                yield f"{step.name:24} {month or '':8} {text}{which}"
+                if len(sites) > 1 and any(names):
+                    text += f" [{', '.join(filter(None, names))}]"
+                yield f"{step.name:24} {month or '':8} {text}"
     yield from (f"Unreadable: {parsed.error}" for parsed in all_parsed(lake) if parsed.error)
     yield from _unused_input(lake, default_steps())
 
@@ -72,8 +74,7 @@ def closing_lines(lake: Lake, months: Sequence[str] | None, select: Sequence[str
                 part, verdict = next(iter(verdicts.items()))
                 reasons[_words(lake, graph()[name], part, verdict)].append(name)
     for reason, names in reasons.items():
-        more = f" and {len(names) - 2} more" * (len(names) > 2)
-        yield f"{', '.join(names[:2])}{more}: {reason}"
+        yield f"{first_few(names, 2)}: {reason}"
     yield from _unused_input(lake, steps)
     pages = [s.path(lake, Part()) for s in steps if s.output == "page" and not s.is_monthly]
     yield from (f"Report: {page}" for page in pages if page.exists())

@@ -12,7 +12,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cache
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from grid_pipeline.lake.layout import digest_of, read_json
@@ -58,9 +58,15 @@ def reached(waiting: list[Name]) -> set[Name]:
 
 
 @cache
+def _path(file: str) -> Path:
+    """One object for each file, since comparing two paths is slow."""
+    return PACKAGE / file
+
+
+@cache
 def _uses(path: Path, name: str) -> list[Name]:
-    uses = [(PACKAGE / file if file else path, used) for file, used in _scan(path)[name][1]]
-    return [(path, ON_IMPORT), *(use for use in uses if use[0].parent != PACKAGE / "lake")]
+    uses = [(file, used) for file, used in _scan(path)[name][1] if not file.startswith("lake/")]
+    return [(path, ON_IMPORT), *((_path(file) if file else path, used) for file, used in uses)]
 
 
 @cache
@@ -117,7 +123,7 @@ def _names(statement: ast.stmt) -> list[str]:
 def _imports(node: ast.AST) -> Iterator[tuple[str, tuple[str, str]]]:
     """The names that an import from this package binds, each with its file and its name there."""
     if isinstance(node, ast.ImportFrom) and (node.module or "").startswith("grid_pipeline"):
-        base = Path(*str(node.module).split(".")[1:])
+        base = PurePosixPath(*str(node.module).split(".")[1:])
         for alias in node.names:
             places = [
                 (f"{base}/{alias.name}.py", WHOLE),

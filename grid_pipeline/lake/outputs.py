@@ -27,8 +27,9 @@ def parts(lake: Lake, step: Step, month: str | None = None) -> list[Part]:
             part for external in step.externals.values() for part in external.parts(lake, month)
         }
         for source in (needed.source for needed in step.awaited):
-            is_as_fine = source.is_daily >= step.is_daily and source.is_per_site >= step.is_per_site
-            if source.is_monthly and is_as_fine:
+            lacks_days = step.is_daily and not source.is_daily
+            lacks_sites = step.is_per_site and not source.is_per_site
+            if source.is_monthly and not lacks_days and not lacks_sites:
                 found.update(parts(lake, source, month))
         own = {
             Part(

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import pyarrow as pa
 
 from grid_pipeline.arrays import State
-from grid_pipeline.errors import Absent, GridError
+from grid_pipeline.errors import Absent, GridError, first_few
 from grid_pipeline.lake import seals, training
 from grid_pipeline.lake.files import Recipe, Stamp, read_stamp
 from grid_pipeline.lake.layout import Lake, digest_of, read_json
@@ -42,7 +42,7 @@ CURRENT = Verdict("current")
 
 @dataclass
 class _Known:
-    """Verdicts by part, and what `at_rest` found by month."""
+    """Verdicts by part, and what `sealed_digest` found by month."""
 
     verdicts: dict[tuple[Step, Part], Verdict] = field(default_factory=dict)
     months: dict[tuple[Step, str | None], str | None] = field(default_factory=dict)
@@ -62,11 +62,11 @@ def reconsider(lake: Lake) -> None:
 def verdict(lake: Lake, step: Step, part: Part) -> Verdict:
     """A part's state. What reads a stale part is stale, and what reads a failed one has failed."""
     if (step, part) not in _known(lake)[0].verdicts and bool(part.month) == step.is_monthly:
-        at_rest(lake, step, part.month)
-    return _judged(lake, step, part)
+        sealed_digest(lake, step, part.month)
+    return _cached_verdict(lake, step, part)
 
 
-def _judged(lake: Lake, step: Step, part: Part) -> Verdict:
+def _cached_verdict(lake: Lake, step: Step, part: Part) -> Verdict:
     final, due = _known(lake)
     if (found := final.verdicts.get((step, part)) or due.verdicts.get((step, part))) is None:
         found = Task(lake, step, part).verdict()
@@ -74,15 +74,15 @@ def _judged(lake: Lake, step: Step, part: Part) -> Verdict:
     return found
 
 
-def at_rest(lake: Lake, step: Step, month: str | None) -> str | None:
+def sealed_digest(lake: Lake, step: Step, month: str | None) -> str | None:
     """A digest of the step's files for a month, if nothing is due or left over there."""
     final, due = _known(lake)
     if (step, month) in due.months or (step, month) in final.months:
         return final.months.get((step, month))
     own = parts(lake, step, month) if bool(month) == step.is_monthly else []
-    looks, key = seals.looks(lake, step, month) if own else "nothing", None
-    if own and step.output != "model" and (key := seals.key(lake, step, month, at_rest)):
-        key += looks
+    listing, key = seals.listing(lake, step, month) if own else "nothing", None
+    if own and step.output != "model" and (key := seals.key(lake, step, month, sealed_digest)):
+        key += listing
     if key and (absences := seals.recall(lake, step, month, key)) is not None:
         for part in own:
             reason = absences.get(str(part))
@@ -91,15 +91,15 @@ def at_rest(lake: Lake, step: Step, month: str | None) -> str | None:
         due.months[step, month] = None
         return None
     elif key:
-        found = {str(part): _judged(lake, step, part) for part in own}
+        found = {str(part): _cached_verdict(lake, step, part) for part in own}
         absences = {name: each.reason for name, each in found.items() if each.state == "absent"}
         seals.keep(lake, step, month, key, absences)
-    final.months[step, month] = looks
-    return looks
+    final.months[step, month] = listing
+    return listing
 
 
 def _has_work(lake: Lake, step: Step, month: str | None, own: list[Part]) -> bool:
-    is_due = any(_judged(lake, step, part).is_due for part in own or [Part(month)])
+    is_due = any(_cached_verdict(lake, step, part).is_due for part in own or [Part(month)])
     return is_due or bool(orphans(lake, step, month))
 
 
@@ -112,7 +112,7 @@ class Task:
     part: Part
     is_retraining: bool = False
     external_values: dict[str, Any] = field(default_factory=dict)
-    """The arguments that its externals gave."""
+    """The arguments that its external inputs gave."""
     _inputs: dict[str, list[Stored]] = field(default_factory=dict)
 
     @cached_property
@@ -158,10 +158,10 @@ class Task:
             spans = list(dict.fromkeys(part._replace(day=None) for part in own))
         else:
             before, after = needed.reach
-            spans = [
-                Part(shift_month(month, by), self.part.site) for by in range(-before, after + 1)
-            ]
-            spans = spans if before else [self.part]
+            spans = [self.part]
+            if before:
+                shifts = range(-before, after + 1)
+                spans = [Part(shift_month(month, by), self.part.site) for by in shifts]
             own = [part for span in spans for part in parts_within(lake, source, span)]
         if needed.form is not WithMargin:
             return own, []
@@ -173,9 +173,9 @@ class Task:
         if needed.source.is_monthly and self.held:
             return []
         own, beside = self.wanted(needed)
-        return [*(own or [self._stand_in(needed.source)]), *beside]
+        return [*(own or [self._placeholder(needed.source)]), *beside]
 
-    def _stand_in(self, source: Step) -> Part:
+    def _placeholder(self, source: Step) -> Part:
         """The part that an input would have here. Its verdict says why there is none."""
         month = self.part.month if source.is_monthly else None
         return Part(month, day=self.part.day if source.is_daily else None)
@@ -228,7 +228,7 @@ class Task:
                 f"The training months ({', '.join(self.training_months)}) have no {source.name}. "
                 "Land them, or change `months` under [training] in settings.toml."
             )
-        part = own[0] if own else self._stand_in(source)
+        part = own[0] if own else self._placeholder(source)
         return verdict(self.lake, source, part).reason or f"There is no {source.name} then."
 
     @property
@@ -310,4 +310,4 @@ def changes(old: Recipe, new: Recipe) -> str:
             reasons.append(f"{key} changed")
     if (old.code, old.features) != (new.code, new.features) or old.settings != new.settings:
         reasons.insert(0, "the code changed")
-    return "; ".join(reasons[:3]) + (f" and {len(reasons) - 3} more" if reasons[3:] else "")
+    return first_few(reasons, 3, "; ")

@@ -1,6 +1,6 @@
 """Remembering that a step's month had nothing due, so that years need not be planned day by day.
 
-A seal holds only while the step, its files and its inputs' files look exactly as they did.
+A seal holds while the step is unchanged, as are the sizes and times of its files and its inputs'.
 """
 
 import json
@@ -21,8 +21,8 @@ Absences = dict[str, str]
 """Why the parts that are absent are so. The rest are current."""
 
 
-def looks(lake: Lake, step: Step, month: str | None) -> str:
-    """A digest of the parts that a step should have, and of how its files look from outside."""
+def listing(lake: Lake, step: Step, month: str | None) -> str:
+    """A digest of the parts that a step should have, and of its files' sizes and times."""
     found = []
     with suppress(FileNotFoundError):
         files = (
@@ -36,19 +36,21 @@ def key(
     lake: Lake,
     step: Step,
     month: str | None,
-    at_rest: Callable[[Lake, Step, str | None], str | None],
+    sealed_digest: Callable[[Lake, Step, str | None], str | None],
 ) -> str | None:
     """A digest of all that the verdicts rest on, or None while an input has something due."""
     found: list[object] = [step.code, step.settings(lake)]
     for needed in step.inputs:
         months: list[str | None] = [None]
         if needed.source.is_monthly and month:
-            before, after = (reach + (needed.form is WithMargin) for reach in needed.reach)
+            before, after = needed.reach
+            if needed.form is WithMargin:
+                before, after = before + 1, after + 1
             months = [shift_month(month, by) for by in range(-before, after + 1)]
         elif needed.source.is_monthly:
             months += sorted({str(part.month) for part in parts(lake, needed.source)})
         for each in months:
-            found.append(at_rest(lake, needed.source, each))
+            found.append(sealed_digest(lake, needed.source, each))
             if found[-1] is None:
                 return None
     try:

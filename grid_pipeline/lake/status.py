@@ -4,11 +4,11 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
-from grid_pipeline.errors import Absent
+from grid_pipeline.errors import Absent, first_few
 from grid_pipeline.lake.layout import Lake
 from grid_pipeline.lake.outputs import find_file, gather, parts
 from grid_pipeline.lake.parts import Part
-from grid_pipeline.lake.plan import Job, Task, Verdict, at_rest, changes, verdict
+from grid_pipeline.lake.plan import Job, Task, Verdict, changes, sealed_digest, verdict
 from grid_pipeline.lake.step import STAGES, Check, Step
 from grid_pipeline.lake.stored import Stored
 from grid_pipeline.lake.versions import SETTLED_DAYS
@@ -37,7 +37,7 @@ def verdicts(lake: Lake, step: Step, month: str | None) -> dict[Part, Verdict]:
         part: worst([verdict(lake, step, day) for day in days])
         for part, days in groupby(own or [Part(month)], lambda part: part._replace(day=None))
     }
-    if not (at_rest(lake, step, month) or any(each.is_due for each in found.values())):
+    if not (sealed_digest(lake, step, month) or any(each.is_due for each in found.values())):
         found[Part(month)] = Verdict("stale", "it holds a day, site or run that has gone")
     return found
 
@@ -57,10 +57,9 @@ class Outcome:
             for stored in failing
             for fault in (stored.stamp.notes[check.shows] if check.shows else [stored.part])
         ]
-        more = f"; and {len(faults) - 10} more" if faults[10:] else ""
-        return (
-            ("; ".join(filter(None, faults[:10])) + more or check.description) if failing else None
-        )
+        if not failing:
+            return None
+        return first_few([fault for fault in faults if fault], 10, "; ") or check.description
 
 
 def outcome(lake: Lake, step: Step, month: str | None) -> Outcome:

@@ -6,7 +6,7 @@ The function's name is the asset's name, and its parameters say what it needs:
   `WithNotes`, or a list of one of the last three, with an entry for each site and month. `| None`
   makes it optional, and `Annotated` adds one of the marks below;
 - a settings section, by its type;
-- `Annotated[..., external]`: something from outside the graph, such as landed files;
+- `Annotated[..., an ExternalInput]`: something from outside the graph, such as landed files;
 - `part`, `run`, `notes`, `recording`, `snapshot` and `is_simulated`, by name.
 
 A step that reads samples is daily: it gets one day of its inputs, so that its work follows the

@@ -1,117 +1,42 @@
 """Each step as a Dagster asset."""
 
-import re
-import sys
 import time
 import warnings
 from collections.abc import Iterator
 from typing import Any
 
 import dagster as dg
-from dagster._core.definitions.source_asset import SYSTEM_METADATA_KEY_SOURCE_ASSET_OBSERVATION
 
-from grid_pipeline.alerts.announcing import announce
+from grid_pipeline.alerts.announce import announce
 from grid_pipeline.alerts.rules import TABLES, URGENT
 from grid_pipeline.errors import Absent, GridError
 from grid_pipeline.lake.build import build
 from grid_pipeline.lake.layout import Lake
-from grid_pipeline.lake.months import MONTH
 from grid_pipeline.lake.status import outcome
 from grid_pipeline.lake.step import Step
 from grid_pipeline.orchestration import metadata
+from grid_pipeline.orchestration.context import (
+    BACKFILL_TAG,
+    Context,
+    is_asked_for_by_name,
+    is_by_hand,
+    logging_progress,
+    month_of_run,
+    no_result,
+    say,
+)
+from grid_pipeline.orchestration.downloads import MONTHS_PRESENT, months_present, neso_download
 from grid_pipeline.orchestration.mirror import events
-from grid_pipeline.orchestration.names import DOWNLOAD, DOWNLOAD_TAG, LAUNCHER_TAG
+from grid_pipeline.orchestration.names import DOWNLOAD, LAUNCHER_TAG
 from grid_pipeline.orchestration.resource import (
     MONTHS,
     LakeResource,
     add_partitions,
     failing_clearly,
 )
-from grid_pipeline.orchestration.turns import being_fed
-from grid_pipeline.sources.portal.downloads import download, missing_months
-from grid_pipeline.sources.staging.cache import read_new_files
+from grid_pipeline.orchestration.scheduling import being_fed
 from grid_pipeline.steps.graph import graph, landed_months
 from grid_pipeline.steps.landed import landed_files
-
-BACKFILL_TAG = "dagster/backfill"
-MONTHS_PRESENT = dg.AssetCheckSpec(
-    "months_present",
-    asset=landed_files.name,
-    description="No NESO month is lacking, from the schedule's first month or the first landed.",
-)
-Context = dg.AssetExecutionContext
-
-
-def months_present(lake: Lake) -> dict[str, Any]:
-    missing = missing_months(lake)
-    return {
-        "check_name": MONTHS_PRESENT.name,
-        "passed": not missing,
-        "severity": dg.AssetCheckSeverity.WARN,
-        "metadata": {"missing": dg.MetadataValue.text(", ".join(missing) or "none")},
-    }
-
-
-def _month(context: Context) -> str:
-    if not re.fullmatch(MONTH, context.partition_key):
-        raise GridError(f"The partition {context.partition_key!r} is not a month such as 2025-01.")
-    return context.partition_key
-
-
-def _say(context: Context | dg.OpExecutionContext, line: str) -> None:
-    context.log.info(line)
-    if context.run.tags.get(LAUNCHER_TAG) == "command":
-        print(line, file=sys.stderr, flush=True)
-
-
-def _is_by_hand(context: Context) -> bool:
-    return not {LAUNCHER_TAG, BACKFILL_TAG} & context.run.tags.keys()
-
-
-def _is_asked_for_by_name(context: Context) -> bool:
-    """Whether a person chose this one asset in the UI. What cannot be built is then an error."""
-    return _is_by_hand(context) and len(context.run.asset_selection or ()) == 1
-
-
-def _nothing(context: Context, reason: str) -> Any:
-    """No materialisation, so the asset stays missing. With no output, later steps would be skipped.
-
-    An asset backfill would wait for ever, so it gets a result, with no row count and no check.
-    """
-    context.log.info(reason)
-    if BACKFILL_TAG in context.run.tags and context.job_name.startswith("__ASSET_JOB"):
-        return dg.MaterializeResult(metadata={"state": f"absent. {reason}"})
-    name = context.assets_def.get_output_name_for_asset_key(context.asset_key)
-    return dg.Output(None, name, {SYSTEM_METADATA_KEY_SOURCE_ASSET_OBSERVATION: True})
-
-
-@dg.asset(name=DOWNLOAD, group_name="neso", partitions_def=MONTHS, kinds={"python"})
-def neso_download(context: Context, lake: LakeResource) -> Iterator[Any]:
-    """The month's file from NESO's portal, if the lake has none or NESO has revised it.
-
-    Supported by National Energy SO Open Data.
-    """
-    opened = lake.open()
-    with failing_clearly(opened, f"{DOWNLOAD} {context.partition_key}"):
-        result = _download(context, opened, _month(context))
-    yield result
-
-
-def _download(context: Context, lake: Lake, month: str) -> Any:
-    read_new_files(lake)
-    has_data, tags = month in landed_months(lake), context.run.tags
-    is_new_by_hand = not has_data and LAUNCHER_TAG not in tags
-    if not (tags.get(DOWNLOAD_TAG) == "yes" or is_new_by_hand or _is_asked_for_by_name(context)):
-        return _nothing(context, "The month's files are landed, so the portal was not asked.")
-    try:
-        state = download(lake, month)
-    except Absent as absence:
-        if not has_data:
-            raise
-        _say(context, f"{DOWNLOAD} {month}: {absence}")
-        return _nothing(context, str(absence))
-    _say(context, f"{DOWNLOAD} {month}: {state}")
-    return dg.MaterializeResult(metadata={"state": state})
 
 
 def tell_built(context: Context | dg.OpExecutionContext, lake: Lake) -> None:
@@ -123,7 +48,7 @@ def tell_built(context: Context | dg.OpExecutionContext, lake: Lake) -> None:
             for event in told:
                 context.log_event(event)
             said = told[0].metadata["state"].value
-            _say(context, f"{name} {month}: {said}" if month else f"{name}: {said}")
+            say(context, f"{name} {month}: {said}" if month else f"{name}: {said}")
     lake.built.clear()
 
 
@@ -132,13 +57,13 @@ def _materialise(context: Context, lake: Lake, step: Step) -> Iterator[Any]:
     selected = run.asset_selection or context.job_def.asset_layer.executable_asset_keys
     stages = {graph()[key.path[0]].stage for key in selected if key.path[0] != DOWNLOAD}
     if step.stage == "study" and (stages != {"study"} or BACKFILL_TAG in run.tags):
-        yield _nothing(
+        yield no_result(
             context, "Studies take hours. Launch the `studies` job, or select only them."
         )
         return
     what = f"{step.name} {context.partition_key}" if step.is_monthly else step.name
-    with failing_clearly(lake, what):
-        month = _month(context) if step.is_monthly else None
+    with failing_clearly(lake, what), logging_progress(context):
+        month = month_of_run(context) if step.is_monthly else None
         if context.selected_asset_keys:  # or else only its checks were asked for
             build(lake, step, month)
         was_built = (step.name, month) in lake.built
@@ -147,22 +72,22 @@ def _materialise(context: Context, lake: Lake, step: Step) -> Iterator[Any]:
         found = outcome(lake, step, month)
         if found.verdict.state == "failed":
             raise GridError(found.verdict.reason)
-        if _is_asked_for_by_name(context) and not found.stored:
+        if is_asked_for_by_name(context) and not found.stored:
             raise Absent(f"{what} cannot be built. {found.verdict.reason}")
     results = metadata.checks(step, found)
     if not found.stored or found.verdict.is_due:
         if context.selected_asset_keys:
-            yield _nothing(context, found.verdict.reason)
+            yield no_result(context, found.verdict.reason)
         return
     if step.name in TABLES.values() and run.tags.get(LAUNCHER_TAG) != "command":
-        is_last = _is_by_hand(context) or ("ingest", month) in being_fed(context.instance)
+        is_last = is_by_hand(context) or ("ingest", month) in being_fed(context.instance)
         announce(lake, [str(month)], holds_past=not is_last)
     if step is landed_files:
         add_partitions(context.instance, landed_months(lake))
         results.append(months_present(lake))
     if context.selected_asset_keys:
         figures = metadata.figures(step, found, was_built=was_built)
-        _say(context, f"{what}: {figures['state']} ({time.monotonic() - started:.1f} s)")
+        say(context, f"{what}: {figures['state']} ({time.monotonic() - started:.1f} s)")
         version = dg.DataVersion(metadata.data_version(found))
         yield dg.MaterializeResult(metadata=figures, data_version=version)
     wanted = {key.name for key in context.selected_asset_check_keys}

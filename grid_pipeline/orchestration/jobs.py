@@ -6,9 +6,10 @@ from typing import Any
 import dagster as dg
 
 from grid_pipeline.errors import Absent
-from grid_pipeline.lake.retraining import retrain
+from grid_pipeline.lake.retrain import retrain
 from grid_pipeline.lake.step import Stage
 from grid_pipeline.orchestration.assets import tell_built
+from grid_pipeline.orchestration.context import logging_progress
 from grid_pipeline.orchestration.mirror import up_to_date
 from grid_pipeline.orchestration.names import DOWNLOAD, JOBS
 from grid_pipeline.orchestration.resource import LakeResource, broker_url, failing_clearly
@@ -50,7 +51,7 @@ def retrain_models(
     context: dg.OpExecutionContext, config: RetrainConfig, lake: LakeResource
 ) -> None:
     opened, lacking = lake.open(), []
-    with failing_clearly(opened, "retrain"):
+    with failing_clearly(opened, "retrain"), logging_progress(context):
         chosen = trained_steps(config.models)
         for step in chosen:
             try:

@@ -9,6 +9,7 @@ from dagster._core.definitions import data_version as tags
 from dagster_shared.record import replace
 from sqlalchemy.exc import IntegrityError
 
+from grid_pipeline.errors import first_few
 from grid_pipeline.lake.layout import Lake
 from grid_pipeline.lake.status import Outcome, months_of, outcome
 from grid_pipeline.lake.step import Step
@@ -86,8 +87,7 @@ def _up_to_date(step: Step, outcomes: Outcomes) -> dict[str, Any] | None:
         for month, found in outcomes.items()
         if found.verdict.is_due
     ]
-    more = f", and {len(due) - 5} more months" if due[5:] else ""
-    words = "; ".join(due[:5]) + more or "Nothing is stale."
+    words = first_few(due, 5, "; ") or "Nothing is stale."
     return {
         "asset_key": dg.AssetKey(step.name),
         "check_name": UP_TO_DATE,

@@ -12,7 +12,7 @@ from pydantic import Field, PrivateAttr
 
 from grid_pipeline.errors import GridError
 from grid_pipeline.lake.layout import Lake
-from grid_pipeline.orchestration.alerts import open_or_alert, post_failure, post_recovery
+from grid_pipeline.orchestration.failures import open_or_alert, post_failure, post_recovery
 from grid_pipeline.orchestration.names import LAUNCHER_TAG, LOCKED_TAG
 from grid_pipeline.parallel import at_most, cores, threads
 from grid_pipeline.settings.operations import OperationSettings

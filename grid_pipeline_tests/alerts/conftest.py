@@ -6,8 +6,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from grid_pipeline.alerts import announcing
-from grid_pipeline.orchestration import alerts
+from grid_pipeline.alerts import announce
+from grid_pipeline.orchestration import failures
 
 
 class Hook(ThreadingHTTPServer):
@@ -69,6 +69,6 @@ def wait(monkeypatch):
             return datetime.fromtimestamp(time.time(), tz)
 
     monkeypatch.setattr(time, "time", lambda: real() + sum(ahead_s))
-    for module in (announcing, alerts):
+    for module in (announce, failures):
         monkeypatch.setattr(module, "datetime", Clock)
     return ahead_s.append

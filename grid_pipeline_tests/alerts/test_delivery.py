@@ -7,10 +7,10 @@ from types import SimpleNamespace
 import pytest
 import requests
 
-from grid_pipeline.alerts import sending
-from grid_pipeline.alerts.announcing import announce
+from grid_pipeline.alerts import send as sending
+from grid_pipeline.alerts.announce import announce
 from grid_pipeline.lake.layout import Lake
-from grid_pipeline.orchestration.alerts import post_failure, post_recovery
+from grid_pipeline.orchestration.failures import post_failure, post_recovery
 
 CHATS = {
     "https://discord.com/api/webhooks/1234/s3cr3t": "content",

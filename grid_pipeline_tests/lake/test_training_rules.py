@@ -7,7 +7,7 @@ from grid_pipeline.errors import GridError
 from grid_pipeline.lake import training
 from grid_pipeline.lake.files import read_state
 from grid_pipeline.lake.layout import Lake
-from grid_pipeline.lake.retraining import restore, retrain
+from grid_pipeline.lake.retrain import restore, retrain
 from grid_pipeline.lake.versions import versions
 from grid_pipeline_tests.support import add, make, wander, write_series
 

@@ -2,8 +2,8 @@ import dagster as dg
 import pytest
 
 from grid_pipeline.definitions import defs
-from grid_pipeline.orchestration.automation import keep_current
 from grid_pipeline.orchestration.resource import LakeResource
+from grid_pipeline.orchestration.sensors import keep_current
 from grid_pipeline.sources.simulator.files import write_neso
 from grid_pipeline.sources.simulator.national import simulate_gb
 

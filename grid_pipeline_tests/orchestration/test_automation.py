@@ -16,9 +16,9 @@ from grid_pipeline.errors import GridError
 from grid_pipeline.lake.build import build
 from grid_pipeline.lake.layout import Lake
 from grid_pipeline.lake.status import survey
-from grid_pipeline.orchestration.automation import neso_monthly
 from grid_pipeline.orchestration.names import LOCKED_TAG
 from grid_pipeline.orchestration.resource import LakeResource, life_lock
+from grid_pipeline.orchestration.schedule import neso_monthly
 from grid_pipeline.sources.portal import downloads
 from grid_pipeline.steps.graph import default_steps
 from grid_pipeline_tests.support import add, cli, make, read, wander, write_series, written

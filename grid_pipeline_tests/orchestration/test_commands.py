@@ -160,7 +160,7 @@ def test_exported_text_is_never_a_formula_and_numbers_stay_numbers(lake):
         (["sql", "FROM nowhere"], "nowhere"),
         (["remove", "ghost.csv"], "not landed"),
         (["study", "alchemy"], "no study alchemy"),
-        (["restore", "abc"], "0 checkpoints"),
+        (["restore", "abc"], "0 versions"),
     ],
 )
 def test_a_mistake_gets_one_message(lake, arguments, cause):

@@ -4,7 +4,7 @@ import dagster as dg
 import numpy as np
 import pytest
 
-from grid_pipeline.orchestration import turns
+from grid_pipeline.orchestration import scheduling
 from grid_pipeline.orchestration.names import LAUNCHER_TAG
 from grid_pipeline.sources.landing import folder as landing
 from grid_pipeline.steps.graph import default_steps
@@ -44,7 +44,7 @@ def test_a_half_copied_file_holds_up_no_other_and_no_run_reads_it(lake, daemon, 
 def test_large_files_are_read_by_a_run_and_no_month_is_launched_meanwhile(
     lake, daemon, drop, monkeypatch
 ):
-    monkeypatch.setattr(turns, "SMALL_BYTES", 0)
+    monkeypatch.setattr(scheduling, "SMALL_BYTES", 0)
     drop("old.csv", "2023-01-10", wander(100))
     make(lake, "neso_raw")
     drop("new.csv", "2023-02-10", wander(100))

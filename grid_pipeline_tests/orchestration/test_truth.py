@@ -7,7 +7,7 @@ import pytest
 from dagster._core.definitions.data_version import CachingStaleStatusResolver
 from dagster._core.loader import LoadingContextForTest
 
-from grid_pipeline import open_lake
+from grid_pipeline import open_lake, progress
 from grid_pipeline.definitions import defs
 from grid_pipeline.lake.layout import Lake
 from grid_pipeline.orchestration.mirror import mirror
@@ -128,3 +128,10 @@ def test_a_new_month_leaves_no_mark_on_a_settled_model(quick, january, daemon, i
     assert status() == "STALE"
     mirror(instance, Lake(quick.root))
     assert (status(), len(lake.models())) == ("FRESH", 1)
+
+
+def test_a_long_step_shows_its_progress_in_the_log(january, daemon, instance, monkeypatch):
+    monkeypatch.setattr(progress, "LINE_EVERY_S", 0.001)
+    result = daemon.materialise(JANUARY, "neso_clean")
+    lines = [entry.user_message for entry in instance.all_logs(result.run_id)]
+    assert any(line.startswith(f"neso_clean {JANUARY}: working for") for line in lines)

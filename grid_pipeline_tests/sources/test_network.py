@@ -12,7 +12,7 @@ import pytest
 
 from grid_pipeline.errors import GridError
 from grid_pipeline.lake.layout import Lake
-from grid_pipeline.orchestration.alerts import post_failure
+from grid_pipeline.orchestration.failures import post_failure
 from grid_pipeline.sources.network import proxy_for
 from grid_pipeline.sources.portal.client import Portal
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from grid_pipeline.alerts.announcing import announce
+from grid_pipeline.alerts.announce import announce
 from grid_pipeline.lake.layout import Lake
 from grid_pipeline_tests.support import add, make, read, wander, write_series
 

@@ -10,16 +10,17 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-from grid_pipeline.alerts.announcing import announce
+from grid_pipeline.alerts.announce import announce
 from grid_pipeline.errors import GridError
 from grid_pipeline.lake.layout import Lake
 from grid_pipeline.lake.outputs import parts
 from grid_pipeline.lake.plan import Job
 from grid_pipeline.lake.status import next_work, survey
 from grid_pipeline.lake.step import Step
-from grid_pipeline.orchestration.alerts import open_or_alert
+from grid_pipeline.orchestration.failures import open_or_alert
 from grid_pipeline.orchestration.names import COMMAND_VARIABLE, DOWNLOAD, JOBS
 from grid_pipeline.parallel import cores, threads
+from grid_pipeline.progress import print_unless_terminal, reported_to
 from grid_pipeline.settings.operations import OperationSettings
 from grid_pipeline.sources.staging.cache import files_of, read_new_files
 from grid_pipeline.steps.graph import default_steps, graph, with_inputs
@@ -45,7 +46,8 @@ def run(
     lake = open_or_alert(root)
     lake.sweep()
     os.environ[COMMAND_VARIABLE] = uuid4().hex
-    read_new_files(lake)
+    with reported_to(print_unless_terminal):
+        read_new_files(lake)
     wants_neso = DOWNLOAD in select or graph()["neso_raw"] in steps
     downloads = [m for m in months or () if wants_neso and _needs_portal(lake, m, download)]
     failures: list[str] = []
@@ -110,7 +112,7 @@ class _Launcher:
         """The messages of each job's failures."""
         if not work:
             return []
-        from grid_pipeline.orchestration.launching import launch  # Dagster takes a second to import
+        from grid_pipeline.orchestration.launch import launch  # Dagster takes a second to import
 
         workers = self._lake.settings[OperationSettings].parallel_months
         least = 2 if os.environ.get("GRID_BROKER_URL") else MONTHS_WORTH_A_POOL

@@ -12,8 +12,7 @@ from sqlalchemy.exc import DatabaseError
 
 from grid_pipeline.lake.layout import Lake
 from grid_pipeline.orchestration.assets import own_checks
-from grid_pipeline.orchestration.automation import bury_dead_runs
-from grid_pipeline.orchestration.history import kept_open
+from grid_pipeline.orchestration.history import kept_open, open_instance
 from grid_pipeline.orchestration.home import enter
 from grid_pipeline.orchestration.names import (
     COMMAND_TAG,
@@ -23,6 +22,7 @@ from grid_pipeline.orchestration.names import (
     LAUNCHER_TAG,
 )
 from grid_pipeline.orchestration.resource import LakeResource, add_partitions, broker_url
+from grid_pipeline.orchestration.runs import bury_dead_runs
 
 
 def launch(
@@ -45,7 +45,7 @@ def _launch(
     lake: Lake, home: Path, job: str, month: str | None, assets: list[str], ops: dict | None
 ) -> list[str]:
     with lake.lock(lake.root / "dagster"):  # two processes must not create the databases at once
-        instance = dg.DagsterInstance.from_config(str(home))
+        instance = open_instance(home)
     command = os.environ.setdefault(COMMAND_VARIABLE, uuid4().hex)
     tags = {
         LAUNCHER_TAG: "command",
@@ -80,7 +80,9 @@ def _launch(
         said = event.asset_observation_data.asset_observation
         print(f"{said.asset_key.to_user_string()}: {said.metadata['retraining'].value}")
     failures = [_message(event) for event in failed]
-    return failures or [f"The {job} run failed. See `grid-pipeline ui`."] * (not result.success)
+    if not failures and not result.success:
+        return [f"The {job} run failed. See `grid-pipeline ui`."]
+    return failures
 
 
 def cancel_own_runs(root: Path) -> None:

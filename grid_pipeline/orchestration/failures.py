@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from grid_pipeline.alerts.alert import Alert
-from grid_pipeline.alerts.announcing import never_failing
+from grid_pipeline.alerts.announce import never_failing
 from grid_pipeline.alerts.ledger import open_ledger
 from grid_pipeline.alerts.outbox import addresses, deliver, send_from
 from grid_pipeline.errors import BadSettings
