@@ -20,6 +20,8 @@ from grid_pipeline.lake.layout import digest_of, read_json
 PACKAGE = Path(__file__).parents[1]
 TEMPLATE = re.compile(r"[\"']([\w-]+\.(?:html|css|js))[\"']")
 _SCANNER = digest_of(Path(__file__).read_text("utf-8"))
+UNVERSIONED = ("lake/", "parallel.py", "progress.py")
+"""`lake/` has a version of its own, and the others cannot change what a step gives."""
 WHOLE, ON_IMPORT = "*", ""
 Name = tuple[Path, str]
 """A file, and a name at its top level. WHOLE is all of them, and ON_IMPORT what has no name."""
@@ -65,7 +67,7 @@ def _path(file: str) -> Path:
 
 @cache
 def _uses(path: Path, name: str) -> list[Name]:
-    uses = [(file, used) for file, used in _scan(path)[name][1] if not file.startswith("lake/")]
+    uses = [(file, used) for file, used in _scan(path)[name][1] if not file.startswith(UNVERSIONED)]
     return [(path, ON_IMPORT), *((_path(file) if file else path, used) for file, used in uses)]
 
 

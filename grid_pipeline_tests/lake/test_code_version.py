@@ -98,14 +98,15 @@ def test_no_step_runs_code_that_its_fingerprint_leaves_out(lake, tmp_path):
                 threading.setprofile(None)
             # Its inputs are looked at too, but their externals do not shape its rows.
             known = code_version.reached([code_version.name_of(step.function)])
-            feeding = (
-                ("lake", "sources", "settings") if not step.externals else ("lake", "settings")
-            )
+            inert = {"lake", "settings", "parallel.py", "progress.py"}
+            if not step.externals:
+                inert.add("sources")
             unknown = {
                 (path, name)
                 for file, name in ran
                 if (path := Path(file)).is_relative_to(code_version.PACKAGE)
-                if path.parent.name not in feeding and not name.startswith("<")
+                if path.relative_to(code_version.PACKAGE).parts[0] not in inert
+                if not name.startswith("<")
             }
             figures = [each.figures for each in default_steps() if each.figures]
             assert unknown - known - set(map(code_version.name_of, figures)) == set(), step.name

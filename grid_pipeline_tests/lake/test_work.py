@@ -138,7 +138,7 @@ def test_a_month_that_cannot_be_cleaned_holds_up_no_other(lake, tmp_path):
     assert "near 60 Hz" in states.reason.iloc[0]
 
 
-def test_months_at_rest_are_not_planned_day_by_day_until_a_file_changes(
+def test_months_sealed_digest_are_not_planned_day_by_day_until_a_file_changes(
     lake, tmp_path, monkeypatch
 ):
     for month in range(1, 7):
