@@ -17,6 +17,7 @@ from pathlib import Path
 class Cost:
     seconds: float
     peak_mb: float
+    output: str = ""
 
 
 def measure(*command: object) -> Cost:
@@ -35,9 +36,10 @@ def measure(*command: object) -> Cost:
             env=os.environ | {"GRID_OFFLINE": "1"},
         )
         log.seek(0)
-        if done.returncode:
-            sys.exit(log.read())
-    return Cost(time.perf_counter() - started, int(done.stdout) / 1024)
+        output = log.read()
+    if done.returncode:
+        sys.exit(output)
+    return Cost(time.perf_counter() - started, int(done.stdout) / 1024, output)
 
 
 def grid_pipeline(lake: Path, *arguments: object) -> Cost:

@@ -5,9 +5,11 @@ GRID_SITES lists the numbers of PMU sites to try, by default 1,10.
 """
 
 import os
+import statistics
 import sys
 import tempfile
 import time
+import timeit
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -16,6 +18,7 @@ import dagster as dg
 import numpy as np
 
 from benchmarks.processes import Cost, free_port, grid_pipeline, measure, start, wait_until
+from grid_pipeline import open_lake
 from grid_pipeline.lake.layout import Lake
 from grid_pipeline.lake.months import month_bounds, month_range
 from grid_pipeline.sources.simulator.files import write_neso, write_pmu
@@ -60,7 +63,23 @@ def commands(scratch: Path) -> None:
         report(size, "`sql`: each month's lowest", grid_pipeline(lake, "sql", query))
         if files is not short:
             report(size, "`similar`", grid_pipeline(lake, "similar", "2020-01-30 12:00"))
+        report(size, "`event`", grid_pipeline(lake, "event", "2020-01-10 00:05"))
+        from_python(size, lake)
         redraw(size, lake, "monthly_report", "classifier_report")
+
+
+def from_python(size: str, root: Path) -> None:
+    """In a process that has made its imports, as a notebook's has."""
+    lake, day = open_lake(root), ("2020-01-10", "2020-01-11")
+    calls = {
+        "`samples` of a day": lambda: lake.samples(None, *day),
+        "`disturbances`": lake.disturbances,
+        "`status`": lake.status,
+        "`run` with nothing to do": lake.run,
+    }
+    for name, call in calls.items():
+        seconds = statistics.median(timeit.repeat(call, number=1, repeat=3))
+        report(size, f"{name}, from Python", Cost(seconds, np.nan))
 
 
 def redraw(size: str, lake: Path, *pages: str) -> None:
@@ -146,6 +165,7 @@ def backfill(scratch: Path) -> None:
             f"{count} months", "`run`, for each new month", grid_pipeline(lake, "run"), count - 1
         )
         report(f"{count} months", "`status`", grid_pipeline(lake, "status"))
+        from_python(f"{count} months", lake)
 
 
 def pmu(scratch: Path) -> None:

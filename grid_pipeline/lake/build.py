@@ -79,8 +79,7 @@ def _update(lake: Lake, step: Step, month: str | None, only: list[Part] | None =
             for path in gone:
                 path.unlink()
         tasks = [Task(lake, step, part) for part in waiting]
-        # A model is applied to one day after another, since it shares each among the threads.
-        most = PARTS_AT_ONCE if step.is_monthly and step.stage != "score" else 1
+        most = PARTS_AT_ONCE if step.is_monthly else 1  # a study's runs take much memory
         try:
             done = in_threads(partial(_rebuild, lock=lock), tasks, most)
             label = f"{step.name} {month or ''}".strip()
