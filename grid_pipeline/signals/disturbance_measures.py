@@ -1,11 +1,11 @@
 """A disturbance's figures, as NERC defines values A and B and point C, and its rates of change."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
-from grid_pipeline.arrays import Floats
+from grid_pipeline.arrays import Floats, Ints
 from grid_pipeline.signals.spans import find_spans
 
 BEFORE_S = 16
@@ -46,18 +46,22 @@ def measure(
     before_hz = window_mean(frequency_hz, onset - BEFORE_S * rate_hz, onset)
     first, last = (onset + seconds * rate_hz for seconds in SETTLED_S)
     settled_hz = window_mean(frequency_hz, first, last + 1)
-    rocofs = steepest_slopes(frequency_hz, onset, stop, rate_hz=rate_hz, direction=direction)
+    short, middle, long = steepest_slopes(
+        frequency_hz, onset, stop, ROCOF_WINDOWS_S, rate_hz=rate_hz, direction=direction
+    )
 
-    during = frequency_hz[onset:stop]
-    if np.isnan(during).all():
-        return Figures(before_hz, np.nan, -1, settled_hz, *rocofs, np.nan)
-    level_hz = during[~np.isnan(during)][0] if np.isnan(before_hz) else before_hz
-    extreme_at = onset + int(np.nanargmax(along(during - level_hz, direction)))
+    known = onset + np.flatnonzero(~np.isnan(frequency_hz[onset:stop]))
+    if len(known) == 0:
+        return Figures(before_hz, np.nan, -1, settled_hz, short, middle, long, np.nan)
+    level_hz = frequency_hz[known[0]] if np.isnan(before_hz) else before_hz
+    extreme_at = int(known[along(frequency_hz[known] - level_hz, direction).argmax()])
     extreme_hz = float(frequency_hz[extreme_at])
 
     after = frequency_hz[extreme_at : stop + RECOVERY_S * rate_hz]
     recovery_s = (extreme_at - onset + _return_index(after, before_hz, rate_hz)) / rate_hz
-    return Figures(before_hz, extreme_hz, extreme_at, settled_hz, *rocofs, float(recovery_s))
+    return Figures(
+        before_hz, extreme_hz, extreme_at, settled_hz, short, middle, long, float(recovery_s)
+    )
 
 
 def _return_index(from_extreme: Floats, level_hz: float, rate_hz: int) -> float:
@@ -98,26 +102,32 @@ def median_trace(traces: Floats) -> Floats:
 
 
 def steepest_slopes(
-    frequency_hz: Floats, onset: int, stop: int, *, rate_hz: int, direction: int = 0
-) -> tuple[float, float, float]:
-    """The steepest change over each of ROCOF_WINDOWS_S that ends in the event, in Hz/s.
+    frequency_hz: Floats,
+    onset: int,
+    stop: int,
+    windows_s: Sequence[float],
+    *,
+    rate_hz: int,
+    direction: int = 0,
+) -> list[float]:
+    """The steepest change over each of these windows that ends in the event, in Hz/s.
 
     Spikes are left out. A window shorter than one sample gives NaN.
     """
-    reach = ROCOF_WINDOWS_S[-1] * rate_hz
-    first = int(max(0, onset - reach))
-    span = without_spikes(frequency_hz[first : int(stop + reach)], rate_hz=rate_hz)
+    reach = int(ROCOF_WINDOWS_S[-1] * rate_hz)
+    first = max(0, onset - reach)
+    span = without_spikes(frequency_hz[first : stop + reach], rate_hz=rate_hz)[: stop - first]
 
-    def steepest(window_s: float) -> float:
-        lag = round(window_s * rate_hz)
-        ends = np.arange(max(onset - first, lag), min(stop - first, len(span)))
-        changes = span[ends] - span[ends - lag]
-        if lag == 0 or np.isnan(changes).all():
+    def steepest(lag: int) -> float:
+        if lag == 0:
             return np.nan
-        return float(changes[np.nanargmax(along(changes, direction))] * rate_hz / lag)
+        changes = (span[lag:] - span[:-lag])[max(0, onset - first - lag) :]
+        changes = changes[~np.isnan(changes)]
+        if len(changes) == 0:
+            return np.nan
+        return float(changes[along(changes, direction).argmax()] * rate_hz / lag)
 
-    shortest, middle, longest = map(steepest, ROCOF_WINDOWS_S)
-    return shortest, middle, longest
+    return [steepest(round(window_s * rate_hz)) for window_s in windows_s]
 
 
 def without_spikes(frequency_hz: Floats, *, rate_hz: int) -> Floats:
@@ -126,23 +136,33 @@ def without_spikes(frequency_hz: Floats, *, rate_hz: int) -> Floats:
     A fault makes the voltage's phase jump, which a PMU reports as a brief change of frequency
     although no machine has changed speed.
     """
-    if rate_hz < _SLOWEST_RATE_WITH_SPIKES_HZ or len(frequency_hz) < 2:
+    if rate_hz < _SLOWEST_RATE_WITH_SPIKES_HZ or len(frequency_hz) < 3:
         return frequency_hz
     reach = round(_SPIKE_REACH_S * rate_hz)
-    steps = np.nan_to_num(np.diff(frequency_hz))
-    odd = steps - _running_median(steps, reach)
-    limit = np.maximum(_SPIKE_RATIO * _running_median(np.abs(odd), reach), _LEAST_SPIKE_STEP_HZ)
+    steps = frequency_hz[1:] - frequency_hz[:-1]
+    steps[np.isnan(steps)] = 0
+    odd = steps - _medians_around(steps, np.arange(len(steps)), reach)
+    large = np.flatnonzero(np.abs(odd) > _LEAST_SPIKE_STEP_HZ)
+    if len(large) == 0:
+        return frequency_hz
+    is_spike = np.zeros(len(steps), bool)
+    is_spike[large] = np.abs(odd[large]) > _SPIKE_RATIO * _medians_around(np.abs(odd), large, reach)
+    if not is_spike.any():
+        return frequency_hz
     bridged = frequency_hz.copy()
-    runs = find_spans(np.abs(odd) > limit, join_within=round(0.3 * rate_hz))
-    for start, stop in zip(*runs, strict=True):
+    for start, stop in zip(*find_spans(is_spike, join_within=round(0.3 * rate_hz)), strict=True):
         height = np.abs(np.cumsum(odd[start:stop]))
         if stop - start <= _LONGEST_SPIKE_S * rate_hz and height[-1] < height.max() / 2:
             bridged[start : stop + 1] = np.linspace(bridged[start], bridged[stop], stop - start + 1)
     return bridged
 
 
-def _running_median(values: Floats, reach: int) -> Floats:
-    return np.sort(sliding_window_view(np.pad(values, reach, "reflect"), 2 * reach + 1))[:, reach]
+def _medians_around(values: Floats, centres: Ints, reach: int) -> Floats:
+    """scipy's `median_filter` in mirror mode, whose import takes longer than a week's events."""
+    mirrored = np.concatenate([values, values[-2:0:-1]])
+    around = mirrored.take(centres[:, None] + np.arange(-reach, reach + 1), mode="wrap")
+    around.sort()
+    return around[:, reach]
 
 
 def along(change: Floats, direction: int) -> Floats:

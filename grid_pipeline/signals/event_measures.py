@@ -1,5 +1,6 @@
 """An event's size, its steepest rate of change, and the mode that it rings at."""
 
+from statistics import median
 from typing import NamedTuple
 
 import numpy as np
@@ -27,61 +28,58 @@ class Measures(NamedTuple):
     """Negative where the oscillation grows."""
 
 
+class Move(NamedTuple):
+    at: int
+    """The index of the furthest point."""
+    size_hz: float
+    """How far that lies from the level before: negative for a fall, and NaN with no such level."""
+
+
 def measure_event(frequency_hz: Floats, onset: int, stop: int, *, rate_hz: int) -> Measures:
-    size_hz = event_size(frequency_hz, onset, stop, rate_hz=rate_hz)
+    size_hz = furthest_move(frequency_hz, onset, stop, rate_hz=rate_hz).size_hz
     least, most = (seconds * rate_hz for seconds in _FIT_S)
     first = onset + round(_SKIP_S * rate_hz)
-    ringing = frequency_hz[first : first + np.clip(stop - onset, least, most)]
-    mode_hz, damping_ratio, amplitude_hz = dominant_mode(ringing, rate_hz=rate_hz)
-    if amplitude_hz < _MIN_SHARE_OF_SIZE * abs(size_hz):
-        mode_hz = damping_ratio = np.nan
-    rocof = steepest_rocof(frequency_hz, onset, stop, rate_hz=rate_hz)
-    return Measures(size_hz, rocof, mode_hz, damping_ratio)
+    ringing = frequency_hz[first : first + min(max(stop - onset, least), most)]
+    mode = _dominant_mode(ringing, _MIN_SHARE_OF_SIZE * abs(size_hz), rate_hz)
+    return Measures(size_hz, steepest_rocof(frequency_hz, onset, stop, rate_hz=rate_hz), *mode)
 
 
-def level_before(frequency_hz: Floats, onset: int, *, rate_hz: int) -> float:
-    """The median of the last samples before the onset, or NaN if they are all null."""
-    before = frequency_hz[max(0, onset - _BASELINE_S * rate_hz) : onset]
-    known = before[~np.isnan(before)]
-    return float(np.median(known)) if len(known) else np.nan
-
-
-def furthest_point(
+def furthest_move(
     frequency_hz: Floats, onset: int, stop: int, *, rate_hz: int, direction: int = 0
-) -> int:
-    """The index of the furthest move from the level before, in a direction or in either.
+) -> Move:
+    """The furthest move from the median of the last 2 s before, in a direction or in either.
 
     A fall that outlasts its flags is followed to its nadir.
     """
-    level_hz = level_before(frequency_hz, onset, rate_hz=rate_hz)
-    move_hz = frequency_hz[onset : stop + _FOLLOW_S * rate_hz] - level_hz
-    distance_hz = np.nan_to_num(along(move_hz, direction))
+    before = frequency_hz[max(0, onset - _BASELINE_S * rate_hz) : onset]
+    known = before[~np.isnan(before)].tolist()
+    if not known:
+        return Move(onset, np.nan)
+    move_hz = frequency_hz[onset : stop + _FOLLOW_S * rate_hz] - median(known)
+    distance_hz = along(move_hz, direction)
+    distance_hz[np.isnan(distance_hz)] = 0
     reach = stop - onset
     while True:
         furthest = int(distance_hz[:reach].argmax())
         if furthest + 2 * rate_hz < reach or reach >= len(move_hz):
-            return onset + furthest
+            return Move(onset + furthest, float(move_hz[furthest]))
         reach += 2 * rate_hz
-
-
-def event_size(frequency_hz: Floats, onset: int, stop: int, *, rate_hz: int) -> float:
-    """The furthest move from the level before."""
-    extreme_hz = frequency_hz[furthest_point(frequency_hz, onset, stop, rate_hz=rate_hz)]
-    return float(extreme_hz - level_before(frequency_hz, onset, rate_hz=rate_hz))
 
 
 def steepest_rocof(frequency_hz: Floats, onset: int, stop: int, *, rate_hz: int) -> float:
     """The size of the steepest slope, spikes aside, over half a second or at 1 Hz a whole one."""
-    slopes = steepest_slopes(frequency_hz, onset, stop, rate_hz=rate_hz)
-    return abs(slopes[0 if rate_hz > 1 else 1])
+    window_s = 0.5 if rate_hz > 1 else 1
+    return abs(steepest_slopes(frequency_hz, onset, stop, [window_s], rate_hz=rate_hz)[0])
 
 
-def dominant_mode(frequency_hz: Floats, *, rate_hz: int) -> tuple[float, float, float]:
-    """Frequency, damping ratio and amplitude of the strongest oscillation, or three NaNs.
-
-    It is fitted up to the first gap.
-    """
-    known = frequency_hz[: np.argmax(np.append(np.isnan(frequency_hz), True))]
-    if (mode := fit_ringdown(known[None], rate_hz=rate_hz)) is None:
-        return np.nan, np.nan, np.nan
-    return mode.frequency_hz, mode.damping_ratio, float(abs(mode.shape[0]))
+def _dominant_mode(frequency_hz: Floats, least_hz: float, rate_hz: int) -> tuple[float, float]:
+    """Frequency and damping ratio of the strongest oscillation before the first gap, or NaNs."""
+    gaps = np.flatnonzero(np.isnan(frequency_hz))
+    known = frequency_hz[: gaps[0]] if len(gaps) else frequency_hz
+    # A swing that is larger than the trace is only exponentials that cancel each other.
+    if len(known) == 0 or 1.5 * (known.max() - known.min()) < least_hz:
+        return np.nan, np.nan
+    mode = fit_ringdown(known[None], rate_hz=rate_hz)
+    if mode is None or abs(mode.shape[0]) < least_hz:
+        return np.nan, np.nan
+    return mode.frequency_hz, mode.damping_ratio

@@ -12,8 +12,8 @@ import numpy as np
 from grid_pipeline.arrays import Bools, Floats, Ints
 from grid_pipeline.settings.screen import ScreenSettings
 from grid_pipeline.signals.screening.filter_bank import (
-    CELL_S,
     MAX_MEMORY_S,
+    SEGMENT_S,
     filter_bank,
     trusted_steps,
 )
@@ -23,9 +23,9 @@ from grid_pipeline.signals.spans import find_spans
 
 MAX_EVENT_S = 900
 CONTEXT_S = 5400
-_MAX_CELLS = MAX_EVENT_S // CELL_S
+_MAX_SEGMENTS = MAX_EVENT_S // SEGMENT_S
 # Wider than the search for an onset, so that events never overlap.
-_JOIN_CELLS = 3
+_JOIN_SEGMENTS = 3
 # Flags weaker than this share of a recent response are that disturbance's aftermath.
 _AFTERMATH_SHARE = 0.5
 # Faint flags just ahead of a strong disturbance are not its onset.
@@ -57,12 +57,12 @@ def find_events(
     )
     bank = filter_bank(rate_hz)
     screened.score[_is_forerunner(screened.response_hz, [one.duration_s for one in bank])] = 0
-    cell = CELL_S * rate_hz
+    segment = SEGMENT_S * rate_hz
     memories_s = [one.memory_s for one in bank]
-    first_cells, stop_cells, scores = _merge(screened, memories_s, frequency_hz[::cell])
+    first_segments, stop_segments, scores = _merge(screened, memories_s, frequency_hz[::segment])
 
-    onsets = find_onsets(steps, first_cells * cell, rate_hz=rate_hz)
-    stops = np.minimum(np.maximum(stop_cells * cell, onsets + rate_hz), len(steps))
+    onsets = find_onsets(steps, first_segments * segment, rate_hz=rate_hz)
+    stops = np.minimum(np.maximum(stop_segments * segment, onsets + rate_hz), len(steps))
     return Events(onsets, stops, scores)
 
 
@@ -70,7 +70,7 @@ def _is_forerunner(response_hz: Floats, durations_s: list[float]) -> Bools:
     """Where a long filter responds only because its far end touches a later disturbance."""
     is_forerunner = np.zeros(response_hz.shape, dtype=bool)
     for row, response, duration_s in zip(is_forerunner, response_hz, durations_s, strict=True):
-        for ahead in range(1, round(duration_s / 2 / CELL_S) + 1):
+        for ahead in range(1, round(duration_s / 2 / SEGMENT_S) + 1):
             row[:-ahead] |= response[:-ahead] < _FORERUNNER_SHARE * response[ahead:]
     return is_forerunner
 
@@ -78,37 +78,37 @@ def _is_forerunner(response_hz: Floats, durations_s: list[float]) -> Bools:
 def _merge(
     screened: Screened, memories_s: list[float], levels_hz: Floats
 ) -> tuple[Ints, Ints, Floats]:
-    """Each event's first strong cell, the cell after its last, and its score.
+    """Each event's first strong segment, the segment after its last, and its score.
 
-    `levels_hz` is the frequency at the start of each cell.
+    `levels_hz` is the frequency at the start of each segment.
     """
     score = screened.score.max(axis=0)
-    ages_s = np.arange(MAX_MEMORY_S, 0, -CELL_S)
+    ages_s = np.arange(MAX_MEMORY_S, 0, -SEGMENT_S)
     is_remembered = ages_s <= np.array(memories_s)[:, None]
     past_hz = np.pad(screened.response_hz * (score > 1), ((0, 0), (len(ages_s), 0)))
 
     firsts: list[int] = []
     stops: list[int] = []
     scores: list[float] = []
-    for start, stop in zip(*find_spans(score > 1, join_within=_JOIN_CELLS), strict=True):
-        run = slice(start, min(stop, start + _MAX_CELLS))
+    for start, stop in zip(*find_spans(score > 1, join_within=_JOIN_SEGMENTS), strict=True):
+        span = slice(start, min(stop, start + _MAX_SEGMENTS))
         recent_hz = (past_hz[:, start : start + len(ages_s)] * is_remembered).max(axis=1)
-        flagged_hz = (screened.response_hz[:, run] * (screened.score[:, run] > 1)).max(axis=1)
-        can_join = bool(firsts) and run.stop <= firsts[-1] + _MAX_CELLS
+        flagged_hz = (screened.response_hz[:, span] * (screened.score[:, span] > 1)).max(axis=1)
+        can_join = bool(firsts) and span.stop <= firsts[-1] + _MAX_SEGMENTS
         if can_join and _is_adrift(levels_hz, firsts[-1], start):
-            stops[-1] = run.stop
+            stops[-1] = span.stop
         elif (flagged_hz > _AFTERMATH_SHARE * recent_hz).any():
-            peak = score[run].max()
-            firsts.append(start + int(np.argmax(score[run] > max(1, _ONSET_SHARE * peak))))
-            stops.append(run.stop)
+            peak = score[span].max()
+            firsts.append(start + int(np.argmax(score[span] > max(1, _ONSET_SHARE * peak))))
+            stops.append(span.stop)
             scores.append(peak)
         elif can_join:
-            stops[-1] = run.stop
+            stops[-1] = span.stop
     return np.array(firsts, dtype=np.int64), np.array(stops, dtype=np.int64), np.array(scores)
 
 
 def _is_adrift(levels_hz: Floats, first: int, now: int) -> bool:
     """Whether frequency is still far from where it was before the event that began at `first`."""
-    before, lately = (levels_hz[max(0, cell - _JOIN_CELLS) : cell + 1] for cell in (first, now))
+    before, lately = (levels_hz[max(0, at - _JOIN_SEGMENTS) : at + 1] for at in (first, now))
     before, lately = before[~np.isnan(before)], lately[~np.isnan(lately)]
     return bool(len(before) and len(lately) and abs(lately[0] - before[0]) > _ADRIFT_HZ)

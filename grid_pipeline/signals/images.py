@@ -10,7 +10,7 @@ from scipy.ndimage import gaussian_filter1d
 
 from grid_pipeline.arrays import Floats, Ints, batches
 from grid_pipeline.constants import PMU_RATE_HZ
-from grid_pipeline.signals.screening.filter_bank import CELL_S, filter_bank, responses
+from grid_pipeline.signals.screening.filter_bank import SEGMENT_S, filter_bank, responses
 from grid_pipeline.signals.spectra import spectrogram
 
 SIZE = 32
@@ -129,12 +129,12 @@ def event_images(frequency_hz: Floats, centres: Ints, onsets: Ints | None = None
 def screen_statistics(frequency_hz: Floats, centres: Ints) -> Floats:
     """For the feature trees: the log of each screen filter's peak over the ambient step, from 5 s
     before each centre to 30 s after, and in the later part of that alone; then ratios of those."""
-    cell = CELL_S * PMU_RATE_HZ
+    segment = SEGMENT_S * PMU_RATE_HZ
     traces = _bridge_gaps(event_traces(frequency_hz, centres))
     steps = np.diff(traces, prepend=traces[:, :1]).astype(np.float32)
     peaks = responses(steps.ravel(), rate_hz=PMU_RATE_HZ)
-    peaks = peaks.reshape(len(peaks), len(centres), (BEFORE + AFTER) // cell)
-    onset, end = BEFORE // cell, (BEFORE + SHOWN_AFTER) // cell
+    peaks = peaks.reshape(len(peaks), len(centres), (BEFORE + AFTER) // segment)
+    onset, end = BEFORE // segment, (BEFORE + SHOWN_AFTER) // segment
     ambient_hz = ambient_step_hz(frequency_hz, centres)
     whole, later = (
         np.log(peaks[..., first:end].max(axis=2) / ambient_hz + 1e-3)

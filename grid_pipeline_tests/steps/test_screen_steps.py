@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import signal
 from statsmodels.regression.linear_model import yule_walker
 
 from grid_pipeline.sources.simulator.files import write_pmu
@@ -28,7 +29,7 @@ def land(lake, tmp_path, start, **series):
 def test_stored_spectra_equal_statsmodels_across_midnight(lake, tmp_path):
     series = calm(1201)
     land(lake, tmp_path, "2024-03-05T23:59", A=series)
-    (outcome,) = make(lake, "pmu_spectra")["pmu_spectra"]
+    make(lake, "pmu_spectra")
     rows = read(lake, "pmu_spectra")
     assert list(rows.start_time) == list(
         pd.date_range(at("2024-03-05 23:59"), periods=23, freq="5s")
@@ -38,7 +39,16 @@ def test_stored_spectra_equal_statsmodels_across_midnight(lake, tmp_path):
     response = np.abs(np.fft.rfft([1, *-phi], 50)) ** 2
     np.testing.assert_allclose(rows.psd_db[11], 10 * np.log10(sigma**2 / 10 / response), atol=0.501)
     assert rows.fft_peak[11] == pytest.approx(np.abs(np.fft.rfft(window)).max())
-    assert outcome.stored.stamp.notes["sampled_windows"] == 23
+
+
+def test_each_site_is_told_the_order_that_its_steps_have(lake, tmp_path):
+    noise = np.random.default_rng(0).normal(0, 2e-3, 6001)
+    resonant = 50 + np.cumsum(signal.lfilter([1], [1, -0.6, 0.7], noise))
+    land(lake, tmp_path, "2024-03-05T10:00", A=50 + np.cumsum(noise), B=resonant, C=calm(50))
+    make(lake, "pmu_ar_orders")
+    rows = read(lake, "pmu_ar_orders")
+    assert dict(zip(rows.site, rows.aic_order_median, strict=True)) == {"A": 0, "B": 2}
+    assert (rows.white_share > 0.7).all()
 
 
 def test_a_fall_at_a_months_end_is_one_event_a_site_and_one_group(lake, tmp_path):

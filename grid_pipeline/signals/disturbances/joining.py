@@ -33,7 +33,7 @@ from grid_pipeline.signals.disturbances.shapes import (
     later_step,
     passing_shape,
 )
-from grid_pipeline.signals.event_measures import furthest_point
+from grid_pipeline.signals.event_measures import furthest_move
 
 LEAD_S, TAIL_S = AMBIENT_S + 30, RECOVERY_S + 60
 """The samples that a sighting needs before its onset and after its end."""
@@ -181,8 +181,8 @@ def _is_still_settling(figures: Figures) -> bool:
 def _up_to_extreme(trace: Sighting, rate_hz: int, direction: int) -> Sighting:
     """A fall that outlasts its flags ends no sooner than its nadir."""
     onset, stop = trace.onset - trace.first, trace.stop - trace.first
-    furthest = furthest_point(trace.frequency_hz, onset, stop, rate_hz=rate_hz, direction=direction)
-    return trace._replace(stop=trace.first + max(stop, furthest + 1))
+    move = furthest_move(trace.frequency_hz, onset, stop, rate_hz=rate_hz, direction=direction)
+    return trace._replace(stop=trace.first + max(stop, move.at + 1))
 
 
 def _is_same_trip(one: Disturbance, trip: Episode, slow: Sighting) -> bool:

@@ -58,9 +58,9 @@ def on_grid(times_us: Ints, channels: Sequence[Floats], *, rate_hz: int, seconds
     # Frames that all lie halfway between two places must not round to either by chance.
     places += 1.5 - np.angle(np.exp(2j * np.pi * places[:100]).sum()) / (2 * np.pi)
     grid = np.full((len(channels), seconds * rate_hz + 2), np.nan, channels[0].dtype)
-    cells = places.astype(np.int64)
+    indices = places.astype(np.int64)
     for row, values in zip(grid, channels, strict=True):
-        row[cells] = values
+        row[indices] = values
     return grid[:, 1:-1]
 
 

@@ -17,7 +17,7 @@ _RATE_HZ = PMU_RATE_HZ // 2
 _BLOCK = BLOCK_S * _RATE_HZ
 _FULL = 0.85
 """A site takes part if it has this share of what the fullest site has."""
-_CELL = 5 * _RATE_HZ
+_SEGMENT = 5 * _RATE_HZ
 
 
 class Mode(NamedTuple):
@@ -36,7 +36,7 @@ class Forcing(NamedTuple):
 
 
 def _ambient(traces: Sequence[Floats], skipped: Sequence[Forcing]) -> tuple[Floats, Bools]:
-    """Each site's blocks at 5 Hz without drift, gaps or disturbances, and their good cells."""
+    """Each site's blocks at 5 Hz without drift, gaps or disturbances, and their good segments."""
     from scipy.signal import lfilter
 
     steps = np.full((len(traces), len(traces[0]) // 2), np.nan, np.float32)
@@ -45,8 +45,8 @@ def _ambient(traces: Sequence[Floats], skipped: Sequence[Forcing]) -> tuple[Floa
         for forcing in skipped:
             first = max(0, int(forcing.start_s * _RATE_HZ))
             row[first : int((forcing.stop_s + 30) * _RATE_HZ)] = np.nan
-    cells = steps.reshape(len(traces), -1, _BLOCK // _CELL, _CELL)
-    power = np.einsum("...i,...i", cells, cells)
+    segments = steps.reshape(len(traces), -1, _BLOCK // _SEGMENT, _SEGMENT)
+    power = np.einsum("...i,...i", segments, segments)
     known = np.count_nonzero(~np.isnan(power), axis=2, keepdims=True)
     usual = np.take_along_axis(np.sort(power), np.maximum(known * 3 // 4 - 1, 0), axis=2)
     is_good = (power <= 10 * usual) & (usual > 0)
@@ -54,7 +54,7 @@ def _ambient(traces: Sequence[Floats], skipped: Sequence[Forcing]) -> tuple[Floa
     counts = is_good.sum(axis=2, keepdims=True)
     is_shared = (is_good | (counts < _FULL * counts.max(axis=0))).all(axis=0)
     is_good &= is_shared | (is_shared.sum(axis=1, keepdims=True) < 0.6 * counts.max(axis=0))
-    cells[~is_good] = 0
+    segments[~is_good] = 0
     for row in steps:
         # Summing the steps again with a leak is a high-pass filter that a gap does not upset.
         row[:] = lfilter([1], [1, -0.95], row)
@@ -68,7 +68,7 @@ def find_modes(traces: Sequence[Floats], forcings: Sequence[Forcing] = ()) -> It
     """
     long = [one for one in forcings if one.stop_s - one.start_s > 1.25 * BLOCK_S]
     swings, is_good = _ambient(traces, [one for one in forcings if one not in long])
-    counts = is_good.sum(axis=2) * _CELL
+    counts = is_good.sum(axis=2) * _SEGMENT
     has_data = np.pad(counts.any(axis=0), (0, 2))
 
     @lru_cache(2)
@@ -84,8 +84,10 @@ def find_modes(traces: Sequence[Floats], forcings: Sequence[Forcing] = ()) -> It
         if count.max() < _SHORTEST_S * _RATE_HZ:
             continue
         sites = np.flatnonzero(count >= _FULL * count.max())
-        cells = np.flatnonzero(is_good[sites, both].any(axis=0))
-        start_s, stop_s = block * BLOCK_S + np.array([cells[0], cells[-1] + 1]) * _CELL / _RATE_HZ
+        segments = np.flatnonzero(is_good[sites, both].any(axis=0))
+        start_s, stop_s = (
+            block * BLOCK_S + np.array([segments[0], segments[-1] + 1]) * _SEGMENT / _RATE_HZ
+        )
         forced = [f.frequency_hz for f in long if f.start_s < stop_s and f.stop_s > start_s]
         samples = count[sites].mean()
         covariances = (sums(block) + sums(block + 1))[:, sites[:, None], sites] / samples

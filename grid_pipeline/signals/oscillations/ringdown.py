@@ -15,6 +15,8 @@ _MAX_DECAY_PER_S = 1.5
 _PENCIL_S, _POLES, _MOST_POLES = 6, 8, 20
 _MIN_CYCLES = 2
 _MIN_CLARITY = 3
+# Poles that coincide must not make the fit singular.
+_RIDGE = 1e-13
 
 
 class Ringdown(NamedTuple):
@@ -52,18 +54,21 @@ def fit_ringdown(traces: Floats, *, rate_hz: int) -> Ringdown | None:
     if not is_mode.any():
         return None
 
-    time = np.arange(length)[:, None]
     # Each exponential peaks at 1, so that a growing one does not swamp the fit.
-    basis = np.exp(np.log(poles) * (time - np.where(np.abs(poles) > 1, time[-1], 0)))
-    weights = np.linalg.lstsq(basis, centred.T)[0]
-    misfits = np.square(centred.T - (basis @ weights).real).sum(axis=0)
-    energies = 2 * np.square(np.abs(weights)) * np.square(np.abs(basis)).sum(axis=0)[:, None]
-    best = np.argmax(energies.sum(axis=1) * is_mode)
+    is_growing = np.abs(poles) > 1
+    basis = np.vander(np.where(is_growing, 1 / poles, poles), length, increasing=True)
+    basis[is_growing] = basis[is_growing, ::-1]
+    products = basis.conj() @ basis.T
+    norms = products.diagonal().real
+    weights = np.linalg.solve(products + np.diag(_RIDGE * norms), basis.conj() @ centred.T)
+    misfits = np.square(centred - (weights.T @ basis).real).sum(axis=1)
+    energies = 2 * np.square(np.abs(weights)) * norms[:, None]
+    best = (energies.sum(axis=1) * is_mode).argmax()
     clarity = np.max(energies[best] / (misfits + 1e-30))
     if clarity <= _MIN_CLARITY:
         return None
     mode = float(modes_hz[best]), float(damping_ratios[best])
-    errors = 2 * np.sqrt(misfits / length / np.square(np.abs(basis[:, best])).sum())
+    errors = 2 * np.sqrt(misfits / length / norms[best])
     return Ringdown(*mode, 2 * weights[best], errors, float(clarity))
 
 
@@ -71,5 +76,9 @@ def _pencil_poles(traces: Floats, width: int, count: int) -> Phasors:
     """The factors by which the strongest exponentials in the traces change at each step."""
     hankel = sliding_window_view(traces, width, axis=1).reshape(-1, width).copy()
     strongest = np.linalg.eigh(hankel.T @ hankel)[1][:, -count:]
-    poles = np.linalg.eigvals(np.linalg.lstsq(strongest[:-1], strongest[1:])[0]).astype(complex)
+    # The least-squares shift from all rows but the last to all but the first. The columns are
+    # orthonormal, so its inverse has a closed form.
+    shift, last = strongest[:-1].T @ strongest[1:], strongest[-1]
+    shift += last[:, None] * (last @ shift) / max(1 - last @ last, 1e-12)
+    poles = np.linalg.eigvals(shift).astype(complex)
     return np.where(poles == 0, 1e-12, poles)

@@ -3,36 +3,29 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtrc
+from statsmodels.stats.diagnostic import acorr_ljungbox
+from statsmodels.tsa.stattools import acovf, levinson_durbin
 
-from grid_pipeline.arrays import Floats, Ints
-from grid_pipeline.signals.spectra import autocovariance, levinson_durbin
+from grid_pipeline.arrays import Floats
 
 
 class OrderCheck(NamedTuple):
-    aic_order: Ints
-    """The order that Akaike's criterion picks for each window."""
-    whiteness_p: Floats
+    aic_order: int
+    """The order that Akaike's criterion picks."""
+    whiteness_p: float
     """Ljung–Box p-value of the residuals at the order in use. Below 0.05 they are not white."""
 
 
-def check_order(windows: Floats, *, order: int) -> OrderCheck:
-    """Try orders up to twice `order` on each row. Rows must vary and hold no NaN."""
-    length = windows.shape[1]
+def check_order(window: Floats, *, order: int) -> OrderCheck:
+    """Try orders up to twice `order`. The window must vary and hold no NaN."""
     lags = 2 * order
-    covariance = autocovariance(windows, lags)
-    noise = np.maximum(levinson_durbin(covariance)[1], np.finfo(float).tiny)
-    aic = length * np.log(noise) + 2 * np.arange(lags + 1)[:, None]
+    covariance = acovf(window, nlag=lags, fft=False)
+    _, _, _, variances, coefficients = levinson_durbin(covariance, lags, isacov=True)
+    variances = np.maximum(np.r_[covariance[0], variances[1:]], np.finfo(float).tiny)
+    aic = len(window) * np.log(variances) + 2 * np.arange(lags + 1)
 
-    residuals = windows[:, order:].astype(np.float64)
-    for lag, coefficient in enumerate(levinson_durbin(covariance[: order + 1])[0], start=1):
-        residuals -= coefficient[:, None] * windows[:, order - lag : length - lag]
-    return OrderCheck(aic.argmin(axis=0), _ljung_box(residuals, lags=lags, fitted=order))
-
-
-def _ljung_box(residuals: Floats, *, lags: int, fitted: int) -> Floats:
-    length = residuals.shape[1]
-    covariance = autocovariance(residuals, lags)
-    correlation = covariance[1:] / np.maximum(covariance[0], np.finfo(float).tiny)
-    statistic = length * (length + 2) * (1 / (length - np.arange(1, lags + 1))) @ correlation**2
-    return chdtrc(lags - fitted, statistic)
+    residuals = np.convolve(window, [1, *-coefficients[1 : order + 1, order]], mode="valid")
+    if np.ptp(residuals) == 0:
+        return OrderCheck(int(aic.argmin()), 1.0)
+    test = acorr_ljungbox(residuals, lags=[lags], model_df=order)
+    return OrderCheck(int(aic.argmin()), test["lb_pvalue"].item())

@@ -1,6 +1,6 @@
 """The default screen's statistics: steps over several time scales, and oscillation in bands.
 
-A series is cut into cells of 5 s, and each filter gives its largest response in each cell, in
+A series is cut into segments of 5 s, and each filter gives its largest response in each segment, in
 hertz. A filter is never placed across a gap, so neither a gap's edges nor the jump that it hides
 can look like an event.
 """
@@ -9,14 +9,13 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from grid_pipeline.arrays import Floats, batches
 from grid_pipeline.signals.spans import find_spans, span_indices
 
-CELL_S = 5
+SEGMENT_S = 5
 REACH_S = 15
-"""No filter looks further than this beyond its cell."""
+"""No filter looks further than this beyond its segment."""
 
 # Limits are multiples of a filter's median response. Those of the shortest filters are high
 # because ordinary switching leaves small impulses in every recording.
@@ -34,7 +33,7 @@ MAX_MEMORY_S, _MIN_MEMORY_S = 240, 20
 _SPIKE_S, _BAND_MEMORY_CYCLES = 0.2, 36
 # Instruments and resamplers take a moment to settle beside a gap.
 _GAP_GUARD_S = 0.3
-_BATCH = 600
+_BATCH = 2400
 
 
 @dataclass(frozen=True)
@@ -98,29 +97,48 @@ def trusted_steps(frequency_hz: Floats, *, rate_hz: int) -> Floats:
 
 
 def responses(steps: Floats, *, rate_hz: int) -> Floats:
-    """Each filter's peak in each cell, or NaN where it fits nowhere: (filters, cells)."""
-    cell, reach = CELL_S * rate_hz, REACH_S * rate_hz
-    count = -(-len(steps) // cell)
-    padded = np.pad(steps, (reach, reach + (count + 1) * cell - len(steps)), constant_values=np.nan)
-    spans = sliding_window_view(padded, cell + 2 * reach)[::cell]
-    nulls = np.isnan(padded).reshape(-1, cell).sum(axis=1)
-    held = np.flatnonzero(nulls[reach // cell :][:count] < cell)
-    is_near_gap = np.convolve(nulls, np.ones(1 + 2 * reach // cell), mode="valid") > 0
+    """Each filter's peak in each segment, or NaN where it fits nowhere: (filters, segments)."""
+    length, reach = SEGMENT_S * rate_hz, REACH_S // SEGMENT_S
+    count = -(-len(steps) // length)
+    segments = np.full((reach + count + reach, length), np.nan, np.float32)
+    segments.ravel()[reach * length :][: len(steps)] = steps
 
-    placed = _placed_filters(rate_hz)
-    peaks = np.full((len(placed), count), np.nan, dtype=np.float32)
-    for batch in batches(len(held), _BATCH):
-        cells = held[batch]
-        rows, broken = spans[cells], np.flatnonzero(is_near_gap[cells])
-        is_null = np.isnan(rows[broken])
-        rows[broken] = np.where(is_null, 0, rows[broken])
-        for peak, (weights, covers, span) in zip(peaks, placed, strict=True):
-            outputs = weights @ rows.T[span]
-            power = np.einsum("kpc,kpc->pc", outputs, outputs)
-            if len(broken):
-                power[:, broken] = np.where(covers @ is_null.T[span], np.nan, power[:, broken])
-            peak[cells] = np.fmax.reduce(power)
+    peaks = np.full((len(filter_bank(rate_hz)), count), np.nan, np.float32)
+    for batch in batches(count, _BATCH):
+        columns = segments[batch.start : batch.stop + 2 * reach].T.copy()
+        is_null = np.isnan(columns)
+        is_held = ~is_null[:, reach:-reach].all(axis=0)
+        if not is_held.any():
+            continue
+        spans = np.vstack([columns[:, shift:][:, : len(is_held)] for shift in range(2 * reach + 1)])
+        is_near_gap = np.convolve(is_null.any(axis=0), np.ones(2 * reach + 1), mode="valid") > 0
+        peaks[:, batch] = _peak_powers(spans, rate_hz)
+        if len(broken := np.flatnonzero(is_near_gap & is_held)):
+            peaks[:, batch.start + broken] = _peak_powers_beside_gaps(spans[:, broken], rate_hz)
     return np.sqrt(peaks, out=peaks)
+
+
+def _peak_powers(spans: Floats, rate_hz: int) -> list[Floats]:
+    """Each filter's largest squared response. A column holds a segment's steps and its reach."""
+    return [_power(weights, spans[steps]).max(axis=0) for weights, steps in _placed(rate_hz)]
+
+
+def _peak_powers_beside_gaps(spans: Floats, rate_hz: int) -> list[Floats]:
+    """The same, from only those places at which a filter covers no NaN."""
+    is_null = np.isnan(spans)
+    known, peaks = np.where(is_null, 0, spans), []
+    for weights, steps in _placed(rate_hz):
+        power = _power(weights, known[steps])
+        power[weights.any(axis=0).astype(np.float32) @ is_null[steps] > 0] = np.nan
+        peaks.append(np.fmax.reduce(power))
+    return peaks
+
+
+def _power(weights: Floats, spans: Floats) -> Floats:
+    kernels, places, steps = weights.shape
+    power = weights.reshape(-1, steps) @ spans
+    np.square(power, out=power)
+    return power if kernels == 1 else power[:places] + power[places:]
 
 
 def _step_kernel(width: int) -> Floats:
@@ -141,20 +159,18 @@ def _band_kernels(cycles_per_sample: float) -> Floats:
 
 
 @cache
-def _placed_filters(rate_hz: int) -> list[tuple[Floats, Floats, slice]]:
-    """Each filter as (kernels, places in a cell, steps), what each covers, and which steps."""
-    cell, reach = CELL_S * rate_hz, REACH_S * rate_hz
+def _placed(rate_hz: int) -> list[tuple[Floats, slice]]:
+    """Each filter's weights, as (kernels, places in a segment, steps), and which steps they are."""
+    segment, reach = SEGMENT_S * rate_hz, REACH_S * rate_hz
     placed = []
     for one in filter_bank(rate_hz):
         on_steps = -np.cumsum(one.kernels, axis=1)[:, :-1]
         kernels, length = on_steps.shape
         # A tapered band filter changes more slowly with its place than a step filter does.
-        places = -(-cell // max(1, length // (4 if kernels == 2 else 8)))
-        weights = np.zeros((kernels, places, cell + length), dtype=np.float32)
-        for place in range(places):
-            start = int((place + 0.5) * cell / places)
+        places = -(-segment // max(1, length // (4 if kernels == 2 else 8)))
+        starts = ((np.arange(places) + 0.5) * segment / places).astype(int) + reach - length // 2
+        weights = np.zeros((kernels, places, starts[-1] - starts[0] + length), np.float32)
+        for place, start in enumerate(starts - starts[0]):
             weights[:, place, start : start + length] = on_steps
-        first = reach - length // 2
-        covers = np.asarray(weights.any(axis=0), dtype=np.float32)
-        placed.append((weights, covers, slice(first, first + cell + length)))
+        placed.append((weights, slice(starts[0], starts[-1] + length)))
     return placed

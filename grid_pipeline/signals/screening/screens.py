@@ -8,13 +8,13 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from grid_pipeline.arrays import Bools, Floats, Ints
 from grid_pipeline.settings.screen import ScreenSettings
-from grid_pipeline.signals.screening.filter_bank import CELL_S, Filter, filter_bank, responses
+from grid_pipeline.signals.screening.filter_bank import SEGMENT_S, Filter, filter_bank, responses
 
-_BLOCK_CELLS = 300 // CELL_S
+_BLOCK_SEGMENTS = 300 // SEGMENT_S
 # More past than future, so that the start of a lasting oscillation is judged against calm.
 _BLOCKS_BEFORE, _BLOCKS_AFTER = 4, 2
 # Under 40 s of samples say too little about what is usual.
-_MIN_CELLS = 8
+_MIN_SEGMENTS = 8
 # A series in steps of 1 mHz can stand still for most of the time.
 _LEAST_RESPONSE_HZ = 1e-9
 # Where steady noise hides the small impulses, responses vary little, and a lower limit is safe.
@@ -23,7 +23,7 @@ _SPREAD_POWER, _LEAST_LIMIT = 5.5, 3.0
 _MIDDLE_SHARES, _UPPER_SHARES = np.linspace(0.2, 0.8, 13), np.linspace(0.82, 0.96, 8)
 # A routine step is a peak of the 2 s step filter, which spans 4 s, that comes near its limit or
 # passes it, with no large disturbance within a minute.
-_ROUTINE_DURATION_S, _ROUTINE_SCORES, _ROUTINE_CLEAR_CELLS = 4, (0.7, 3.0), 60 // CELL_S
+_ROUTINE_DURATION_S, _ROUTINE_SCORES, _ROUTINE_CLEAR_SEGMENTS = 4, (0.7, 3.0), 60 // SEGMENT_S
 # Limits rise from the first of these counts in 75 minutes to the second.
 _ROUTINE_COUNTS, _ROUTINE_BLOCKS_AROUND = (6, 9), 7
 # One change of level may be an event in a noiseless series, unless it is as small as 20 mHz.
@@ -32,7 +32,7 @@ _STILL_SHARE = 0.05
 
 
 class Screened(NamedTuple):
-    """Arrays of (filters, cells)."""
+    """Arrays of (filters, segments)."""
 
     response_hz: Floats
     score: Floats
@@ -56,26 +56,25 @@ def coarse_resolution(frequency_hz: Floats, *, rate_hz: int) -> Floats:
 
     It is read from the levels at which the series stands still, which outlast resampling.
     """
-    block = _BLOCK_CELLS * CELL_S * rate_hz
+    block = _BLOCK_SEGMENTS * SEGMENT_S * rate_hz
     count = -(-len(frequency_hz) // block)
     is_same = frequency_hz[1:] == frequency_hz[:-1]
     still = np.flatnonzero(is_same[1:] & is_same[:-1])
     moves_hz = np.abs(np.diff(frequency_hz[still]))
     moves = np.flatnonzero(moves_hz > _FINE_HZ / 100)
-    least_hz = np.full(count, np.inf)
-    np.minimum.at(least_hz, still[moves] // block, moves_hz[moves])
+    if len(moves) == 0:
+        return np.zeros(count)
+    pooled = _BLOCKS_BEFORE + 1 + _BLOCKS_AFTER
+    least_hz = np.full(count + pooled - 1, np.inf)
+    np.minimum.at(least_hz, _BLOCKS_BEFORE + still[moves] // block, moves_hz[moves])
+    least_hz = sliding_window_view(least_hz, pooled).min(axis=1)
 
-    def pooled(by_block: np.ndarray, beyond: float = 0) -> np.ndarray:
-        padded = np.pad(by_block, (_BLOCKS_BEFORE, _BLOCKS_AFTER), constant_values=beyond)
-        return sliding_window_view(padded, _BLOCKS_BEFORE + 1 + _BLOCKS_AFTER)
-
-    if not count:
-        return least_hz
-    least_hz = pooled(least_hz, np.inf).min(axis=1)
-    stills = pooled(np.diff(np.searchsorted(still, np.arange(count + 1) * block))).sum(axis=1)
-    known = pooled(np.add.reduceat(~np.isnan(frequency_hz), np.arange(count) * block, dtype=int))
-    is_repeated = pooled(np.bincount(still[moves] // block, minlength=count)).sum(axis=1) >= 5
-    is_coarse = (least_hz > 1.5 * _FINE_HZ) & (stills > _STILL_SHARE * known.sum(axis=1))
+    edges = np.arange(count + 1) * block
+    stills = _sum_around(np.diff(np.searchsorted(still, edges)))
+    nulls = np.diff(np.searchsorted(np.flatnonzero(np.isnan(frequency_hz)), edges))
+    known = _sum_around(np.diff(edges.clip(max=len(frequency_hz))) - nulls)
+    is_repeated = _sum_around(np.bincount(still[moves] // block, minlength=count)) >= 5
+    is_coarse = (least_hz > 1.5 * _FINE_HZ) & (stills > _STILL_SHARE * known)
     is_coarse &= least_hz < np.where(is_repeated, _COARSEST_HZ, _USUAL_COARSEST_HZ)
     return np.where(is_coarse, least_hz, 0)
 
@@ -105,17 +104,17 @@ def default_screen(
 
 
 def _score(response: Floats, limits: Floats) -> Floats:
-    """Each cell's response over its block's limit, or 0 where either is NaN."""
-    by_cell = np.repeat(limits.astype(response.dtype), _BLOCK_CELLS, axis=1)
-    return np.fmax(response / by_cell[:, : response.shape[1]], 0)
+    """Each segment's response over its block's limit, or 0 where either is NaN."""
+    by_segment = np.repeat(limits.astype(response.dtype), _BLOCK_SEGMENTS, axis=1)
+    return np.fmax(response / by_segment[:, : response.shape[1]], 0)
 
 
 def _usual_limit(response: Floats, one: Filter) -> Floats:
-    """One filter's limit in each block of cells, from that block and its neighbours."""
-    pools = _blocks_around(response, _BLOCKS_BEFORE, _BLOCKS_AFTER, np.nan)
+    """One filter's limit in each block of segments, from that block and its neighbours."""
+    pools = _blocks_around(response)
     # Sorting puts NaN last, and is many times faster than nanmedian.
     ordered = np.sort(pools, axis=1)
-    counts = np.count_nonzero(~np.isnan(ordered), axis=1)
+    counts = _count_around(~np.isnan(response), _BLOCKS_BEFORE, _BLOCKS_AFTER)
 
     def level(shares: Floats) -> Floats:
         ranks = np.outer(shares, counts).astype(int)
@@ -124,7 +123,7 @@ def _usual_limit(response: Floats, one: Filter) -> Floats:
 
     spread = level(_UPPER_SHARES) / level(_MIDDLE_SHARES)
     limit = level(np.array([0.5])) * np.clip(spread**_SPREAD_POWER, _LEAST_LIMIT, one.limit)
-    return np.where(counts >= _MIN_CELLS, limit, np.nan)
+    return np.where(counts >= _MIN_SEGMENTS, limit, np.nan)
 
 
 def _routine_steps(score: Floats, bank: Sequence[Filter]) -> Ints:
@@ -132,17 +131,28 @@ def _routine_steps(score: Floats, bank: Sequence[Filter]) -> Ints:
     least, most = _ROUTINE_SCORES
     step = score[[one.duration_s for one in bank].index(_ROUTINE_DURATION_S)]
     is_peak = (step > least) & (step == _highest_within(step, 1))
-    is_routine = is_peak & (_highest_within(score.max(axis=0), _ROUTINE_CLEAR_CELLS) < most)
-    pools = _blocks_around(is_routine, _ROUTINE_BLOCKS_AROUND, _ROUTINE_BLOCKS_AROUND, False)
-    return np.count_nonzero(pools, axis=1)
+    is_routine = is_peak & (_highest_within(score.max(axis=0), _ROUTINE_CLEAR_SEGMENTS) < most)
+    return _count_around(is_routine, _ROUTINE_BLOCKS_AROUND, _ROUTINE_BLOCKS_AROUND)
 
 
-def _highest_within(score: Floats, cells: int) -> Floats:
-    return sliding_window_view(np.pad(score, cells), len(score)).max(axis=0)
+def _highest_within(score: Floats, segments: int) -> Floats:
+    return sliding_window_view(np.pad(score, segments), len(score)).max(axis=0)
 
 
-def _blocks_around(cells: np.ndarray, before: int, after: int, beyond: float) -> np.ndarray:
-    """A row for each block: its cells and its neighbours', which are `beyond` past the ends."""
-    ends = before * _BLOCK_CELLS, after * _BLOCK_CELLS + -len(cells) % _BLOCK_CELLS
-    padded = np.pad(cells, ends, constant_values=beyond)
-    return sliding_window_view(padded, (before + 1 + after) * _BLOCK_CELLS)[::_BLOCK_CELLS]
+def _blocks_around(segments: Floats) -> Floats:
+    """A row for each block: its segments and its neighbours', which are NaN past the ends."""
+    pooled = _BLOCKS_BEFORE + 1 + _BLOCKS_AFTER
+    blocks = -(-len(segments) // _BLOCK_SEGMENTS)
+    padded = np.full((blocks + pooled - 1) * _BLOCK_SEGMENTS, np.nan, segments.dtype)
+    padded[_BLOCKS_BEFORE * _BLOCK_SEGMENTS :][: len(segments)] = segments
+    return sliding_window_view(padded, pooled * _BLOCK_SEGMENTS)[::_BLOCK_SEGMENTS]
+
+
+def _count_around(flags: Bools, before: int, after: int) -> Ints:
+    """For each block, how many segments are flagged in it and so many blocks either side."""
+    counts = np.add.reduceat(flags, np.arange(0, len(flags), _BLOCK_SEGMENTS), dtype=int)
+    return _sum_around(counts, before, after)
+
+
+def _sum_around(by_block: Ints, before: int = _BLOCKS_BEFORE, after: int = _BLOCKS_AFTER) -> Ints:
+    return np.convolve(by_block, np.ones(before + 1 + after, int))[after:][: len(by_block)]

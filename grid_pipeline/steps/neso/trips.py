@@ -8,7 +8,7 @@ from grid_pipeline.lake.step import Check, step
 from grid_pipeline.lake.stored import WithMargin
 from grid_pipeline.settings.grid import BandSettings, GridSettings
 from grid_pipeline.settings.screen import TripSettings
-from grid_pipeline.signals.event_measures import event_size, level_before, steepest_rocof
+from grid_pipeline.signals.event_measures import furthest_move, steepest_rocof
 from grid_pipeline.signals.screening.trips import SCHEDULED_WITHIN_S, find_trips, is_scheduled
 from grid_pipeline.signals.summaries.excursions import is_outside
 from grid_pipeline.steps.neso.sample import each_second_only
@@ -52,8 +52,9 @@ def neso_trips(
     notes["not_searched"] = [TOO_SLOW] if neso_clean.recording.sample_step_s > 1 else []
     onsets, stops, _ = find_trips(frequency_hz, settings=settings)
     spans = list(zip(onsets, stops, strict=True))
-    size_hz = np.array([event_size(frequency_hz, *span, rate_hz=1) for span in spans])
-    extreme_hz = size_hz + [level_before(frequency_hz, onset, rate_hz=1) for onset in onsets]
+    moves = [furthest_move(frequency_hz, *span, rate_hz=1) for span in spans]
+    size_hz = np.array([move.size_hz for move in moves])
+    extreme_hz = frequency_hz[[move.at for move in moves]]
     rocof = [steepest_rocof(frequency_hz, *span, rate_hz=1) for span in spans]
     onsets_s = series.times(onsets).astype("datetime64[s]").astype(np.int64)
     return {

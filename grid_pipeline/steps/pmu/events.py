@@ -2,11 +2,12 @@
 
 import numpy as np
 
+from grid_pipeline.durations import SECOND
 from grid_pipeline.lake.schema import FLOAT, SITE, TIME, Column, Rows, Table
 from grid_pipeline.lake.step import step
 from grid_pipeline.lake.stored import Part, WithMargin
 from grid_pipeline.settings.screen import ScreenSettings
-from grid_pipeline.signals.event_measures import Measures, furthest_point, measure_event
+from grid_pipeline.signals.event_measures import Measures, furthest_move, measure_event
 from grid_pipeline.signals.events import CONTEXT_S, find_events
 from grid_pipeline.steps.series import read_part
 
@@ -35,13 +36,13 @@ PMU_EVENTS = Table(
 @step(PMU_EVENTS, "ingest", "pmu", is_daily=True, is_per_site=True, preview="size_hz")
 def pmu_events(pmu_clean: WithMargin, settings: ScreenSettings, part: Part) -> Rows:
     """One row for each disturbance at a site, with its size, steepest slope and ringing."""
-    series = read_part(pmu_clean, np.timedelta64(CONTEXT_S, "s"))
+    series = read_part(pmu_clean, CONTEXT_S * SECOND)
     events = find_events(series.frequency_hz, rate_hz=series.rate_hz, settings=settings)
     today = slice(*np.searchsorted(series.times(events.onset), part.bounds))
     onsets, stops, scores = events.onset[today], events.stop[today], events.score[today]
     spans = [(series.frequency_hz, *span) for span in zip(onsets, stops, strict=True)]
     measures = [measure_event(*span, rate_hz=series.rate_hz) for span in spans]
-    extremes = np.array([furthest_point(*span, rate_hz=series.rate_hz) for span in spans], int)
+    extremes = np.array([furthest_move(*span, rate_hz=series.rate_hz).at for span in spans], int)
     return {
         "start_time": series.times(onsets),
         "end_time": series.times(stops),

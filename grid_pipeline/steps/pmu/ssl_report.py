@@ -24,20 +24,18 @@ def _sampled_windows(screens: list[Stored]) -> pa.Table:
     return pa.concat_tables([rows.take(np.arange(0, len(rows), every)) for rows in tables])
 
 
-def _site_rows(spectra: list[Stored]) -> Iterator[dict[str, Any]]:
+def _site_rows(orders: pa.Table) -> Iterator[dict[str, Any]]:
     """Each site's latest month."""
     from grid_pipeline.reports.words import month_name, number
 
-    latest = {stored.part.site: stored for stored in sorted(spectra, key=lambda s: str(s.part))}
-    for site, stored in latest.items():
-        notes = stored.stamp.notes
+    for row in orders.to_pylist():
         yield {
-            "Site": site,
-            "Month": month_name(str(stored.part.month)),
-            "AR order used": notes["order"],
-            "Median order by AIC": number(notes["aic_order_median"], 0),
-            "90th percentile": number(notes["aic_order_90th_percentile"], 0),
-            "Share with white residuals": number(notes["white_share"], 2),
+            "Site": row["site"],
+            "Month": month_name(row["sampled_month"]),
+            "AR order used": row["ar_order"],
+            "Median order by AIC": number(row["aic_order_median"], 0),
+            "90th percentile": number(row["aic_order_90th_percentile"], 0),
+            "Share with white residuals": number(row["white_share"], 2),
         }
 
 
@@ -65,7 +63,7 @@ def ssl_report(
     ssl_scores: pa.Table | None,
     pmu_event_classes: list[Stored],
     pmu_clean: list[WithMargin],
-    pmu_spectra: list[Stored],
+    pmu_ar_orders: pa.Table,
     pmu_screen: list[Stored],
     is_simulated: bool,
 ) -> str:
@@ -107,7 +105,7 @@ def ssl_report(
         examples=figures.class_examples(examples),
         spectrogram=contoured and figures.spectrogram_contours(contoured),
         screen=figures.screen_scatter(_sampled_windows(pmu_screen).to_pandas()),
-        sites=list(_site_rows(pmu_spectra)),
+        sites=list(_site_rows(pmu_ar_orders)),
         training=figures.training_curves(satssl_model.state()),
         comparisons=comparisons(ssl_scores) if ssl_scores else [],
     )
