@@ -31,8 +31,7 @@ from grid_pipeline.errors import Absent, GridError
 from grid_pipeline.explorer import labels, lists, timeline
 from grid_pipeline.explorer.guards import guarded
 from grid_pipeline.explorer.pages import fragment, page, with_bar
-from grid_pipeline.explorer.series import read_ahead, series_view
-from grid_pipeline.explorer.sources import SLOW, Source, find_sources
+from grid_pipeline.explorer.series import SLOW, Source, named_sources, read_ahead, series_view
 from grid_pipeline.lake.layout import Lake
 from grid_pipeline.lake.links import timeline_path
 from grid_pipeline.lake.months import parse_time
@@ -78,18 +77,20 @@ def create_app(lake: GridLake) -> ASGIApp:
 
 
 def warm_up(lake: GridLake) -> None:
-    """Fill the caches that the first views need. Any fault is left for a request to explain."""
+    """Do what the first views need, in their order. A fault is left for a request to explain."""
     with suppress(GridError, OSError):
-        if (lake.root / "lake.json").exists():
-            lists.disturbances(lake)
-            for source in find_sources(lake.opened()).values():
-                read_ahead(source)
+        sources = named_sources(opened := lake.opened()).values()
+        for source in sources:
+            read_ahead(source, timeline.FIRST_DAYS)
+        for start_time in lists.disturbances(lake).start_time[-1:]:
+            Event(opened, start_time.to_datetime64()).page()
+        for source in sources:
+            read_ahead(source, 366)
 
 
 def _opened(request: Request) -> tuple[Lake, dict[str, Source]]:
-    grid_lake: GridLake = request.app.state.lake
-    lake = grid_lake.opened() if (grid_lake.root / "lake.json").exists() else None
-    if lake is None or not (sources := find_sources(lake)):
+    lake = request.app.state.lake.opened()
+    if not (sources := named_sources(lake)):
         raise Absent("The lake has no samples yet.")
     return lake, sources
 

@@ -7,7 +7,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse
 
 from grid_pipeline.explorer.labels import waiting_files
-from grid_pipeline.explorer.sources import Source
+from grid_pipeline.explorer.series import Source
 from grid_pipeline.lake.layout import Lake
 from grid_pipeline.lake.links import event_path
 from grid_pipeline.reports import words
@@ -48,7 +48,7 @@ def page(
         title=title,
         index=None,
         is_simulated=lake and lake.is_simulated,
-        is_neso=any(source.recording.is_neso for source in (sources or {}).values()),
+        is_neso=any(source.clean.recording.is_neso for source in (sources or {}).values()),
         sources=sources,
         **context,
     )

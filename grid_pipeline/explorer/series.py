@@ -6,6 +6,7 @@ those tables binned again and kept in memory.
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -15,19 +16,56 @@ import pyarrow as pa
 
 from grid_pipeline.arrays import Floats, Ints
 from grid_pipeline.constants import DAY_US, MINUTE_US, SECOND_US
-from grid_pipeline.explorer.sources import Source
-from grid_pipeline.lake.stored import read_rows
+from grid_pipeline.lake.layout import Lake
+from grid_pipeline.lake.stored import Part, Stored, read_rows
+from grid_pipeline.queries.published import find_sources
 from grid_pipeline.signals.spans import find_spans
 from grid_pipeline.signals.summaries.extremes import binned
 from grid_pipeline.steps import overview
+from grid_pipeline.steps.graph import graph
 from grid_pipeline.steps.overview import CLEAN, RECORDED, Bins, micros
 
+SLOW = "neso"
+"""The slow series' name in an address."""
 BUCKETS = 1000
 """The most that a view is cut into. It may have half as many, where that saves reading a level."""
 COARSE_BIN = 10 * MINUTE_US
 REDUCERS = {"lowest": np.fmin, "highest": np.fmax, "valued": np.add}
 Piece = tuple[Ints, Bins]
 """Bins, with the time at which each starts."""
+
+
+@dataclass(frozen=True)
+class Source:
+    """A site or, with none, the slow series."""
+
+    lake: Lake
+    site: str | None
+    clean: Stored
+
+    @property
+    def units(self) -> dict[str, str]:
+        """Of each channel that it has."""
+        return {CLEAN: "Hz", RECORDED: "Hz"} | self.clean.recording.units
+
+    @property
+    def days(self) -> list[str]:
+        return [str(file.part.day) for file in self.clean.files]
+
+    def path(self, form: str, day: str) -> Path:
+        """Of a day's `raw`, `clean` or `overview` file."""
+        step = graph()[f"pmu_{form}" if self.site else f"neso_{form}"]
+        return step.path(self.lake, Part(day[:7], self.site, day=day))
+
+
+def named_sources(lake: Lake) -> dict[str, Source]:
+    """By their names in an address: the slow series, and then the sites."""
+
+    def find() -> dict[str, Source]:
+        found = sorted(find_sources(lake).items(), key=lambda item: item[0] is not None)
+        return {site or SLOW: Source(lake, site, clean) for site, clean in found}
+
+    return lake.remember("the explorer's sources", find)
 
 
 def series_view(source: Source, channels: Sequence[str], start: int, stop: int) -> dict[str, Any]:
@@ -37,11 +75,12 @@ def series_view(source: Source, channels: Sequence[str], start: int, stop: int) 
     wanted = (stop - start) / BUCKETS
     levels = (COARSE_BIN, finest)
     level = next(
-        (each for each in levels if each <= 2 * wanted), SECOND_US // source.recording.rate_hz
+        (each for each in levels if each <= 2 * wanted), SECOND_US // source.clean.recording.rate_hz
     )
     width = level * math.ceil(wanted / level)
     edges = np.arange(start // width * width, stop + width + 1, width)
-    days = source.days_between(edges[0], edges[-1])
+    first, last = (time[:10] for time in iso([edges[0], edges[-1] - 1]))
+    days = [day for day in source.days if first <= day <= last]
 
     if level in levels:
         pieces = [_overview(source, day, channels, level) for day in days]
@@ -58,11 +97,11 @@ def series_view(source: Source, channels: Sequence[str], start: int, stop: int) 
     return {"lines": lines, "gaps": _gaps(source, bins["valued_s"], edges)}
 
 
-def read_ahead(source: Source) -> None:
-    """Bin its latest year of frequency and month of every channel, before a view asks for them."""
-    days = [day for day in source.days if source.path("overview", day).exists()]
-    for day in days[-366:]:
-        _overview(source, day, list(source.units) if day in days[-31:] else [CLEAN], COARSE_BIN)
+def read_ahead(source: Source, days: int) -> None:
+    """Bin its latest days before a view asks for them."""
+    for day in source.days[-days:]:
+        if source.path("overview", day).exists():
+            _overview(source, day, [CLEAN], COARSE_BIN)
 
 
 def iso(times_us: Any) -> Any:
@@ -90,7 +129,7 @@ def _samples(
 
 
 def _bins_of(source: Source, clean: pa.Table, raw: pa.Table, edges: Ints) -> Bins:
-    rate_hz = source.recording.rate_hz
+    rate_hz = source.clean.recording.rate_hz
     return overview.clean_bins(clean, rate_hz, edges) | overview.extremes(raw, edges)
 
 
@@ -104,10 +143,7 @@ def _overview(source: Source, day: str, channels: Sequence[str], level: int) -> 
         return edges[:-1], _bins_of(source, *_samples(source, [day], channels, edges), edges)
     if level != COARSE_BIN:
         return _read_bins(path, _names(channels))
-    bins: Bins = {}
-    for name in channels or [CLEAN]:
-        bins |= _coarse(path, day, name, changed_ns)
-    return _edges_of(day, level)[:-1], bins
+    return _edges_of(day, level)[:-1], _coarse(path, day, _names(list(source.units)), changed_ns)
 
 
 def _edges_of(day: str, width: int) -> Ints:
@@ -119,9 +155,8 @@ def _read_bins(path: Path, names: Sequence[str]) -> Piece:
     return micros(rows), {name: rows[name].to_numpy() for name in names}
 
 
-@lru_cache(40_000)
-def _coarse(path: Path, day: str, channel: str, _changed_ns: int) -> Bins:
-    names = _names([channel])
+@lru_cache(20_000)
+def _coarse(path: Path, day: str, names: tuple[str, ...], _changed_ns: int) -> Bins:
     return _binned_again([_read_bins(path, names)], names, _edges_of(day, COARSE_BIN))
 
 
@@ -160,7 +195,7 @@ def _frames(rows: pa.Table, channel: str) -> dict[str, Any]:
 
 def _gaps(source: Source, valued_s: Floats, edges: Ints) -> list[dict[str, Any]]:
     """Runs of buckets in which the clean series has no value, and of those that lack only some."""
-    series, valued_s = source.recording, np.nan_to_num(valued_s)
+    series, valued_s = source.clean.recording, np.nan_to_num(valued_s)
     edges = edges.clip(series.first_us, series.last_us + SECOND_US // series.rate_hz)
     missing_s = np.diff(edges) / SECOND_US - valued_s
     is_lacking = missing_s > 0.5 / series.rate_hz

@@ -30,10 +30,10 @@ def listen(port: int) -> socket.socket:
 
 
 def server_for(root: Path) -> uvicorn.Server:
-    from grid_pipeline.api import GridLake
     from grid_pipeline.explorer.app import create_app, warm_up
+    from grid_pipeline.explorer.watching import WatchedLake
 
-    lake = GridLake(root)
+    lake = WatchedLake(root)
     threading.Thread(target=warm_up, args=[lake], daemon=True).start()
     config = uvicorn.Config(
         create_app(lake),

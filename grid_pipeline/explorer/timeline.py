@@ -7,8 +7,7 @@ from typing import Any
 import pandas as pd
 
 from grid_pipeline.constants import DAY_US, SECOND_US
-from grid_pipeline.explorer.series import iso
-from grid_pipeline.explorer.sources import Source
+from grid_pipeline.explorer.series import Source, iso
 from grid_pipeline.reports.disturbances import SLOW_SERIES
 from grid_pipeline.reports.words import UNKNOWN, millihertz
 from grid_pipeline.settings.grid import BandSettings
@@ -35,7 +34,7 @@ def outline(sources: dict[str, Source], band: BandSettings) -> dict[str, Any]:
     """What there is to choose from. At first one grid is shown, as two would flatten each other."""
     grids: dict[float | None, list[str]] = {}
     for name, source in sources.items():
-        grids.setdefault(source.recording.nominal_hz, []).append(name)
+        grids.setdefault(source.clean.recording.nominal_hz, []).append(name)
     shown = grids.get(band.nominal_hz, max(grids.values(), key=len))[:FIRST_SERIES]
     start, end = _latest_stretch([sources[name] for name in shown])
     held = {name for source in sources.values() for name in source.units}
@@ -50,8 +49,8 @@ def outline(sources: dict[str, Source], band: BandSettings) -> dict[str, Any]:
                 "title": source.site or SLOW_SERIES,
                 "colour": next(colours) if source.site or len(sources) == 1 else "grey",
                 "units": source.units,
-                "start": iso(source.recording.first_us),
-                "end": iso(source.recording.last_us),
+                "start": iso(source.clean.recording.first_us),
+                "end": iso(source.clean.recording.last_us),
             }
             for name, source in sources.items()
         ],
@@ -60,7 +59,7 @@ def outline(sources: dict[str, Source], band: BandSettings) -> dict[str, Any]:
 
 def _latest_stretch(sources: Sequence[Source]) -> tuple[int, int]:
     """From the first sample of the latest days. Recordings years apart would be thin lines."""
-    days = [day for source in sources for day in source.days.values()]
+    days = [file.stamp.recording for source in sources for file in source.clean.files]
     end = max(day.last_us for day in days) + SECOND_US
     return min(day.first_us for day in days if day.last_us > end - FIRST_DAYS * DAY_US), end
 

@@ -17,13 +17,7 @@ from grid_pipeline.lake.formulas import guard
 from grid_pipeline.lake.layout import Lake, digest_of
 from grid_pipeline.lake.months import Time
 from grid_pipeline.queries.precedents import precedents
-from grid_pipeline.queries.published import (
-    around,
-    is_current,
-    rows_between,
-    sources_between,
-    stored_between,
-)
+from grid_pipeline.queries.published import around, by_site, find_sources, is_current, rows_between
 from grid_pipeline.reports import disturbances as one
 from grid_pipeline.reports.event import EventPage
 from grid_pipeline.reports.oscillations import event_section
@@ -33,6 +27,7 @@ from grid_pipeline.reports.words import local_time
 from grid_pipeline.settings.grid import BandSettings, GridSettings
 from grid_pipeline.signals.disturbance_measures import measure, median_trace
 from grid_pipeline.signals.spectra import WINDOW
+from grid_pipeline.steps.traces import read_trace
 
 NEAR_S = 60
 """A time this close to a disturbance means that disturbance."""
@@ -50,15 +45,12 @@ class Event:
 
     def __init__(self, lake: Lake, time: Time, site: str | None = None) -> None:
         self._lake, self._band = lake, lake.settings[BandSettings]
-        self._sources = sources_between(lake, *around(time, (-LONGEST_S, LONGEST_S)))
-        spellings = {name.casefold(): name for name in self._sources if name}
-        self._site = site = spellings.get(site.casefold(), site) if site else None
-        recorded = [name for name in self._sources if self._has_values(name, time, SHOWN_S)]
-        if not recorded or (site and site not in recorded):
+        self._sources = find_sources(lake, *around(time, (-2 * LONGEST_S, 2 * LONGEST_S)))
+        names = {name.casefold(): name for name in self._sources if name}
+        self._site = site = names.get(site.casefold(), site) if site else None
+        if not (grids := self._grids_at(time)):
+            recorded = [name for name in names.values() if self._has_values(name, time)]
             raise GridError(_nothing_recorded(time, site, recorded))
-        grids = [
-            self._sources[name].recording.nominal_hz for name in ([site] if site else recorded)
-        ]
         self.row = _disturbance_at(lake, time, site, grids)
         """Its row of `disturbances`, or None."""
         self.onset: Time = self.row.start_time.to_datetime64() if self.row else time
@@ -72,8 +64,20 @@ class Event:
             max(SHOWN_S[1], 1.25 * self._length_s + 20),
         )
 
-    def _has_values(self, site: str | None, centre: Time, span_s: tuple[float, float]) -> bool:
-        return bool(np.isfinite(self._sources[site].trace(centre, span_s)[1]).any())
+    def _grids_at(self, time: Time) -> list[Any]:
+        """The nominal frequencies at which the chosen site, or any source, has values then."""
+        grids = []
+        for name, clean in self._sources.items():
+            is_wanted = self._site in (None, name) and clean.recording.nominal_hz not in grids
+            if is_wanted and self._has_values(name, time):
+                grids.append(clean.recording.nominal_hz)
+        return grids
+
+    def _has_values(self, site: str | None, time: Time) -> bool:
+        return bool(np.isfinite(self._trace(site, time, SHOWN_S)[1]).any())
+
+    def _trace(self, site: str | None, centre: Time, span_s: tuple[float, float]) -> one.Trace:
+        return read_trace(self._sources[site], centre, -span_s[0], span_s[1])
 
     @property
     def title(self) -> str:
@@ -99,7 +103,7 @@ class Event:
         for site in dict.fromkeys([*first, *self._sources]):
             source = self._sources.get(site)
             if source and source.recording.nominal_hz == self._nominal_hz:
-                seconds, hz = source.trace(self.onset, self.span_s)
+                seconds, hz = self._trace(site, self.onset, self.span_s)
                 if np.isfinite(hz).any():
                     traces[site] = seconds, hz
         return traces
@@ -115,9 +119,10 @@ class Event:
         found = measure(
             frequency_hz, onset, max(stop, onset + 1), rate_hz=rate_hz, direction=direction
         )
-        if source.sample_step_s > 1:
+        sample_step_s = source.stamp.notes.get("sample_step_s", 0)
+        if sample_step_s > 1:
             found = found._replace(rocof_1s_hz_per_s=np.nan)
-        if source.sample_step_s > 2:
+        if sample_step_s > 2:
             found = found._replace(rocof_2s_hz_per_s=np.nan)
         after = pd.Timedelta(seconds=seconds[found.extreme_at]) if found.extreme_at >= 0 else pd.NaT
         return SimpleNamespace(**found._asdict(), extreme_time=_utc(self.onset) + after)
@@ -137,8 +142,9 @@ class Event:
             views = rows_between(self._lake, "disturbance_sites", self.onset, self.onset + SECOND)
             views = views.to_pandas().merge(pd.DataFrame([self.row])[["start_time", "nominal_hz"]])
             span, classes = around(self.onset, (-NEAR_S, self.span_s[1])), None
-            if is_current(self._lake, "pmu_event_classes", *span):
-                classes = rows_between(self._lake, "pmu_event_classes", *span).to_pandas()
+            found = rows_between(self._lake, "pmu_event_classes", *span)
+            if found and is_current(self._lake, "pmu_event_classes", *span):
+                classes = found.to_pandas()
             seen = {view.site: view for view in one.with_classes(views, classes).itertuples()}
         return {
             site: seen.get(site) or self._measured(site, hz)
@@ -163,10 +169,10 @@ class Event:
         """The raw rows of the page's sources and span, with each channel that any of them has."""
         span = around(self.onset, self.span_s)
         frames = [
-            stored.read(None, *span).to_pandas().assign(site=stored.part.site or one.SLOW_SERIES)
+            stored.read(None, *span).to_pandas().assign(site=site or one.SLOW_SERIES)
             for name in ("pmu_raw", "neso_raw")
-            for stored in stored_between(self._lake, name, *span)
-            if stored.part.site in self.traces
+            for site, stored in by_site(self._lake, name, *span).items()
+            if site in self.traces
         ]
         rows = pd.concat([frame.dropna(axis=1, how="all") for frame in frames if len(frame)])
         return rows[list(dict.fromkeys(["site", *rows]))].sort_values(["site", "time"])
@@ -188,8 +194,8 @@ class Event:
         source = self._sources[focus]
         window_s = WINDOW / source.recording.rate_hz
         shown_s = (min(self.span_s[0], -3 * window_s), max(self.span_s[1], 6 * window_s))
-        wider = source.trace(self.onset, (shown_s[0] - window_s, shown_s[1] + window_s))
-        likeness, matches = precedents(lake, self.onset, row, focus)
+        wider = self._trace(focus, self.onset, (shown_s[0] - window_s, shown_s[1] + window_s))
+        chosen_by, earlier = precedents(lake, self.onset, row, focus)
         return render(
             "event.html",
             title=self.title,
@@ -204,12 +210,11 @@ class Event:
             focus=focus or one.SLOW_SERIES,
             spectrogram=spectrogram_chart(wider, source.recording.rate_hz, shown_s),
             window_s=window_s,
-            likeness=likeness,
-            matches=matches,
+            chosen_by=chosen_by,
+            precedents=earlier,
             csv=csv,
             units=ChainMap(*(self._sources[site].recording.units for site in self.traces)),
             swings=self._oscillations(),
-            samples=len(self.samples),
         )
 
     def write(self) -> tuple[Path, Path]:
@@ -239,10 +244,11 @@ def _disturbance_at(lake: Lake, time: Time, site: str | None, grids: list) -> An
     return min(near, key=rank, default=None)
 
 
-def _nothing_recorded(time: Time, site: str | None, recorded: list[str | None]) -> str:
+def _nothing_recorded(time: Time, site: str | None, recorded: list[str]) -> str:
     when = f"{np.datetime_as_string(time, 's')} UTC"
-    if sites := [name for name in recorded if name]:
-        return f"The site {site!r} has no usable samples at {when}. These have: {', '.join(sites)}."
+    if recorded:
+        sites = ", ".join(recorded)
+        return f"The site {site!r} has no usable samples at {when}. These have: {sites}."
     what = f"samples of the site {site!r}" if site else "samples"
     return f"The lake has no usable {what} at {when}. See `grid-pipeline status`."
 

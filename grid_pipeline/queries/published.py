@@ -1,17 +1,24 @@
-"""Finding what is published around a moment, for the commands that only read the lake."""
+"""What the lake's tables hold, found by their files, so that no question waits for a run."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 
-from grid_pipeline.arrays import Floats
 from grid_pipeline.durations import SECOND
+from grid_pipeline.lake.files import read_stamp
 from grid_pipeline.lake.layout import Lake
 from grid_pipeline.lake.months import Time, month_of, month_range
-from grid_pipeline.lake.outputs import find_stored, parts
-from grid_pipeline.lake.plan import sealed_digest
-from grid_pipeline.lake.stored import Part, Stored
+from grid_pipeline.lake.plan import at_rest
+from grid_pipeline.lake.stored import File, Part, Stored
 from grid_pipeline.steps.graph import graph
-from grid_pipeline.steps.traces import read_trace
+
+FIRST, LAST = np.datetime64("0001-01-01", "us"), np.datetime64("9999-12-31", "us")
+_DAY_LENGTH = len("2025-01-31")
+_SITES_BY_PREFIX: dict[str, str] = {}
 
 
 def around(centre: Time, span_s: tuple[float, float]) -> tuple[Time, Time]:
@@ -22,45 +29,56 @@ def around(centre: Time, span_s: tuple[float, float]) -> tuple[Time, Time]:
 def is_current(lake: Lake, name: str, start: Time, stop: Time) -> bool:
     """False if any of the table is stale or has failed in the months that a span touches."""
     months = month_range(month_of(start), month_of(stop))
-    return all(sealed_digest(lake, graph()[name], month) for month in months)
+    return all(at_rest(lake, graph()[name], month) for month in months)
 
 
-def stored_between(lake: Lake, name: str, start: Time, stop: Time) -> list[Stored]:
-    """A table's published months that a span touches, for each site."""
-    step = graph()[name]
-    wanted = dict.fromkeys(
-        Part(part.month, part.site)
-        for month in month_range(month_of(start), month_of(stop))
-        for part in parts(lake, step, month)
-    )
-    return [stored for part in wanted if (stored := find_stored(lake, step, part))]
+def files_between(lake: Lake, name: str, start: Time = FIRST, stop: Time = LAST) -> Iterator[File]:
+    """The table's files that have rows, of the days or months that a span touches, oldest first."""
+    step, first, last = graph()[name], str(start)[:_DAY_LENGTH], str(stop)[:_DAY_LENGTH]
+    for folder in sorted(step.folder(lake).glob("month=*")):
+        month = folder.name.removeprefix("month=")
+        if not month_of(start) <= month <= month_of(stop):
+            continue
+        for path in sorted(folder.glob("*.parquet")):
+            prefix, day = path.stem, None
+            if step.is_daily:
+                prefix, day = path.stem[:-_DAY_LENGTH], path.stem[-_DAY_LENGTH:]
+                if not first <= day <= last:
+                    continue
+            if (stamp := read_stamp(path)) and stamp.rows:
+                site = _site_of(path, prefix) if step.is_per_site else None
+                yield File(Part(month, site, day=day), path, stamp)
+
+
+def _site_of(path: Path, prefix: str) -> str:
+    """A file's name has only a digest of its site, so one row is read for each site."""
+    if prefix not in _SITES_BY_PREFIX:
+        with pq.ParquetFile(path) as file:
+            _SITES_BY_PREFIX[prefix] = next(file.iter_batches(1, [0], ["site"]))[0][0].as_py()
+    return _SITES_BY_PREFIX[prefix]
+
+
+def by_site(
+    lake: Lake, name: str, start: Time = FIRST, stop: Time = LAST
+) -> dict[str | None, Stored]:
+    """Each site's files as one, whichever months they lie in. A table with no sites has None."""
+    step, files = graph()[name], defaultdict(list)
+    for file in files_between(lake, name, start, stop):
+        files[file.part.site].append(file)
+    return {
+        site: Stored(Part(site=site), own, step.table, step.figures) for site, own in files.items()
+    }
 
 
 def rows_between(lake: Lake, name: str, start: Time, stop: Time) -> pa.Table:
     table = graph()[name].table
     assert table is not None
-    found = [stored.read(None, start, stop) for stored in stored_between(lake, name, start, stop)]
+    found = [each.read(None, start, stop) for each in by_site(lake, name, start, stop).values()]
     return pa.concat_tables(found or [table.schema.empty_table()])
 
 
-class Source:
-    """A site's clean samples near a moment, or the slow series', whichever months they lie in."""
-
-    def __init__(self, months: list[Stored]) -> None:
-        self._months = months
-        self.recording = max((month.recording for month in months), key=lambda each: each.days)
-        self.sample_step_s = max(month.recording.sample_step_s for month in months)
-        """Above 1 for a slow series whose seconds are interpolated."""
-
-    def trace(self, centre: Time, span_s: tuple[float, float]) -> tuple[Floats, Floats]:
-        traces = [read_trace(month, centre, -span_s[0], span_s[1]) for month in self._months]
-        return traces[0][0], np.fmax.reduce([frequency_hz for _, frequency_hz in traces])
-
-
-def sources_between(lake: Lake, start: Time, stop: Time) -> dict[str | None, Source]:
-    """By site, all that have samples in the span's months. The slow series is under None."""
-    months: dict[str | None, list[Stored]] = {}
-    for name in ("pmu_clean", "neso_clean"):
-        for stored in stored_between(lake, name, start, stop):
-            months.setdefault(stored.part.site, []).append(stored)
-    return {site: Source(stored) for site, stored in months.items()}
+def find_sources(lake: Lake, start: Time = FIRST, stop: Time = LAST) -> dict[str | None, Stored]:
+    """The clean series that have rows near a span: the sites by name, then the slow one as None."""
+    sites = by_site(lake, "pmu_clean", start, stop)
+    in_order = dict(sorted(sites.items(), key=lambda item: str(item[0]).casefold()))
+    return in_order | by_site(lake, "neso_clean", start, stop)

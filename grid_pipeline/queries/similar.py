@@ -1,42 +1,53 @@
 """The past events that lie nearest to a given one, by embedding. It only reads the lake."""
 
-from collections.abc import Iterator
+import heapq
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from functools import lru_cache
+from itertools import groupby
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from grid_pipeline.arrays import Floats
+from grid_pipeline.durations import SECOND
 from grid_pipeline.errors import GridError
 from grid_pipeline.lake.layout import Lake
 from grid_pipeline.lake.months import Time, parse_time
-from grid_pipeline.lake.outputs import find_stored
 from grid_pipeline.lake.schema import to_matrix
-from grid_pipeline.lake.status import months_of
-from grid_pipeline.lake.stored import Part, Stored, WithMargin
-from grid_pipeline.queries.published import is_current, stored_between
-from grid_pipeline.steps.graph import graph
+from grid_pipeline.lake.stored import File, Part, read_rows
+from grid_pipeline.queries.published import (
+    FIRST,
+    LAST,
+    around,
+    by_site,
+    files_between,
+    find_sources,
+    is_current,
+    rows_between,
+)
 from grid_pipeline.steps.traces import read_trace
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-NEAR = np.timedelta64(60, "s")
+NEAR = 60 * SECOND
 """A time this close to an event means that event."""
-SAME_WITHIN = np.timedelta64(15, "s")
-INTO_TRIP = np.timedelta64(5, "s")
+SAME_WITHIN, INTO_TRIP = 15 * SECOND, 5 * SECOND
+SITE_SPAN_S, SLOW_SPAN_S = (-10, 40), (-90, 90)
+Span = tuple[str, Time, Time, Time]
+"""An event's kind, start, end and focus."""
 
 
 @dataclass(frozen=True)
-class Event:
+class Match:
     part: Part
     kind: str
     start: Time
     end: Time
     focus: Time
     """The moment whose embedding stands for the event."""
-    embedding: Floats
     similarity: float = 1.0
     """The cosine between its embedding and that of the event asked about."""
 
@@ -44,14 +55,32 @@ class Event:
     def source(self) -> str:
         return self.part.site or "slow series"
 
-    def distance(self, time: Time) -> np.timedelta64:
-        return max(self.start - time, time - self.end, np.timedelta64(0, "s"))
+    def trace(self, lake: Lake) -> tuple[Floats, Floats]:
+        span_s = SITE_SPAN_S if self.part.site else SLOW_SPAN_S
+        clean = find_sources(lake, *around(self.focus, span_s))[self.part.site]
+        return read_trace(clean, self.focus, -span_s[0], span_s[1])
+
+
+class Embedded(NamedTuple):
+    """The events of one month and source, as an array of each field of `Match`."""
+
+    part: Part
+    kind: np.ndarray
+    start: np.ndarray
+    end: np.ndarray
+    focus: np.ndarray
+    directions: Floats
+    """Their embeddings, of length 1."""
+
+    def match(self, row: int, similarity: float = 1.0) -> Match:
+        times = self.start[row], self.end[row], self.focus[row]
+        return Match(self.part, str(self.kind[row]), *times, float(similarity))
 
 
 @dataclass(frozen=True)
 class Similar:
-    asked: Event
-    matches: list[Event]
+    asked: Match
+    matches: list[Match]
     skipped_months: list[str]
     """Months whose embeddings are stale, with which no comparison is possible."""
 
@@ -60,34 +89,25 @@ class Similar:
         return [
             {
                 "source": event.source,
-                "start_time": _spelled(event.start),
+                "start_time": _as_text(event.start),
                 "kind": event.kind,
                 "similarity": "asked about" if event is self.asked else f"{event.similarity:.3f}",
             }
             for event in (self.asked, *self.matches)
         ]
 
-    def traces(self, lake: Lake) -> list[tuple[Floats, Floats]]:
-        """The samples around each one's focus, in the order of `rows`."""
-        table, span_s = (
-            ("pmu_clean", (10, 40)) if self.asked.part.site else ("neso_clean", (90, 90))
-        )
-        return [
-            read_trace(_built(lake, table, event.part, WithMargin), event.focus, *span_s)
-            for event in (self.asked, *self.matches)
-        ]
-
     def figure(self, lake: Lake) -> "Figure":
         from grid_pipeline.reports.similar import similar_figure
 
+        events = self.asked, *self.matches
         titles = [
-            f"{_spelled(event.focus)}, {event.source:.20}\n{row['kind']} ({row['similarity']})"
-            for event, row in zip((self.asked, *self.matches), self.rows(), strict=True)
+            f"{_as_text(event.focus)}, {event.source:.20}\n{row['kind']} ({row['similarity']})"
+            for event, row in zip(events, self.rows(), strict=True)
         ]
-        heading = f"Events like the one at {_spelled(self.asked.focus)} UTC, by cosine similarity"
+        heading = f"Events like the one at {_as_text(self.asked.focus)} UTC, by cosine similarity"
         if lake.is_simulated:
             heading += " (simulated data)"
-        return similar_figure(heading, titles, self.traces(lake))
+        return similar_figure(heading, titles, [event.trace(lake) for event in events])
 
 
 def find_similar(
@@ -98,134 +118,129 @@ def find_similar(
     PMU events are searched if a site is named, or if the slow series has no window at that time.
     """
     moment = parse_time(time)
-    asked = (None if site else _neso_event_at(lake, moment)) or _pmu_event_at(lake, moment, site)
-    if asked is None:
+    found = None if site else _slow_event_at(lake, moment)
+    if (found := found or _site_event_at(lake, moment, site)) is None:
         where = f"event at the site {site}" if site else "window of the slow series or PMU event"
         raise GridError(
-            f"The lake has no embedded {where} at {moment.item():%Y-%m-%d %H:%M:%S} UTC. "
+            f"The lake has no embedded {where} at {_as_text(moment)} UTC. "
             "Check the time against `neso_events` or `pmu_events`, and `grid-pipeline status`."
         )
-    table, read = ("pmu_embeddings", _pmu_events)
-    if asked.part.site is None:
-        table, read = ("neso_embeddings", _neso_events)
-    matches, skipped = [], []
-    for month in months_of(lake, graph()[table]):
-        if month > str(asked.part.month) and not include_later:
+    asked, direction = found
+    table = "pmu_embeddings" if asked.part.site else "neso_embeddings"
+    before, rankings, skipped = LAST if include_later else asked.start, [], []
+    for month, files in groupby(files_between(lake, table, FIRST, before), lambda f: f.part.month):
+        start = np.datetime64(str(month), "us")
+        if is_current(lake, table, start, start):
+            rankings += [_ranked(_embedded(lake, file), direction, before) for file in files]
+        else:
+            skipped.append(str(month))
+    kept = [asked]
+    for event in heapq.merge(*rankings, key=lambda event: -event.similarity):
+        if len(kept) > count:
             break
-        start = np.datetime64(month, "us")
-        if not is_current(lake, table, start, start):
-            skipped.append(month)
-            continue
-        matches += [
-            replace(event, similarity=_cosine(event.embedding, asked.embedding))
-            for stored in stored_between(lake, table, start, start)
-            for event in read(lake, stored)
-            if _is_apart(event, asked) and (include_later or event.start < asked.start)
-        ]
-    matches.sort(key=lambda event: -event.similarity)
-    return Similar(asked, _one_view_each(matches, count), skipped)
+        if all(_is_apart(event, other) for other in kept):
+            kept.append(event)
+    asked, *matches = (_with_class(lake, event) for event in kept)
+    return Similar(asked, matches, skipped)
 
 
-def _spelled(time: Time) -> str:
-    return str(time.astype("datetime64[s]")).replace("T", " ")
+def _ranked(events: Embedded, direction: Floats, before: Time) -> Iterator[Match]:
+    cosines, rows = events.directions @ direction, np.flatnonzero(events.start < before)
+    events = events._replace(directions=np.empty(0))  # only one file's are held at a time
+    return (events.match(row, cosines[row]) for row in rows[np.argsort(-cosines[rows])])
 
 
-def _built(lake: Lake, table: str, part: Part, form: type[Stored] = Stored) -> Stored:
-    stored = find_stored(lake, graph()[table], part, form)
-    if stored is None:
-        raise GridError(f"{table} is not built for {part}. Use `grid-pipeline run`.")
-    return stored
-
-
-def _embedded(lake: Lake, table: str, start: Time, stop: Time) -> list[Stored]:
-    """Stale embeddings may be another model's, and so cannot be compared."""
-    return stored_between(lake, table, start, stop) if is_current(lake, table, start, stop) else []
-
-
-def _neso_event_at(lake: Lake, time: Time) -> Event | None:
-    """The event at this time or, where there is none, the window that holds it."""
-    found = _embedded(lake, "neso_embeddings", time, time)
-    if not found:
-        return None
-    (stored,) = found
-    window = _with_windows(stored, [("window", time, time, time)])
-    return _nearest(_neso_events(lake, stored), time) or _nearest(window, time)
-
-
-def _pmu_event_at(lake: Lake, time: Time, site: str | None) -> Event | None:
-    found = _embedded(lake, "pmu_embeddings", time - NEAR, time + NEAR)
-    found = [stored for stored in found if site in (None, stored.part.site)]
-    return _nearest([event for stored in found for event in _pmu_events(lake, stored)], time)
-
-
-def _neso_events(lake: Lake, embeddings: Stored) -> list[Event]:
-    """The month's excursions, at their extremes, and its trips that stay inside the band."""
-    excursions = _built(lake, "neso_events", embeddings.part).read()
-    trips = _built(lake, "neso_trips", embeddings.part).read()
-    spans = [
-        (f"{direction} excursion to {extreme_hz:.3f} Hz", start, end, extreme)
-        for direction, extreme_hz, start, end, extreme in _rows(
-            excursions, "direction", "extreme_hz", "start_time", "end_time", "extreme_time"
-        )
-    ]
-    spans += [
-        (f"step of {size_hz:+.3f} Hz", start, end, start + INTO_TRIP)
-        for size_hz, start, end, leaves_band in _rows(
-            trips, "size_hz", "start_time", "end_time", "leaves_band"
-        )
-        if not leaves_band
-    ]
-    return _with_windows(embeddings, spans)
-
-
-def _with_windows(embeddings: Stored, spans: list[tuple[str, Time, Time, Time]]) -> list[Event]:
-    """Give each span the embedding of the window that starts last before its focus."""
-    windows = embeddings.read(["start_time", "embedding"])
-    starts, vectors = windows["start_time"].to_numpy(), to_matrix(windows["embedding"])
-    stride = np.diff(starts).min() if len(starts) > 1 else NEAR
-    events = []
-    for kind, start, end, focus in spans:
-        index = np.searchsorted(starts, focus, side="right") - 1
-        if index >= 0 and focus - starts[index] < stride:
-            events.append(Event(embeddings.part, kind, start, end, focus, vectors[index].copy()))
-    return events
-
-
-def _pmu_events(lake: Lake, embeddings: Stored) -> list[Event]:
-    rows = embeddings.read()
-    classes = _built(lake, "pmu_event_classes", embeddings.part).read()
-    labels = dict(_rows(classes, "start_time", "label"))
-    return [
-        Event(embeddings.part, labels.get(start, "event"), start, start, start, vector)
-        for start, vector in zip(
-            rows["start_time"].to_numpy(), to_matrix(rows["embedding"]), strict=True
-        )
-    ]
-
-
-def _rows(table: pa.Table, *names: str) -> Iterator[tuple]:
-    return zip(*(table[name].to_numpy() for name in names), strict=True)
-
-
-def _nearest(events: list[Event], time: Time) -> Event | None:
-    near = [event for event in events if event.distance(time) <= NEAR]
-    return min(near, key=lambda event: event.distance(time), default=None)
-
-
-def _is_apart(one: Event, other: Event) -> bool:
+def _is_apart(one: Match, other: Match) -> bool:
     """False for two views of one disturbance: from two sites, or as a step and an excursion."""
     return bool(max(one.start - other.end, other.start - one.end) > SAME_WITHIN)
 
 
-def _one_view_each(events: list[Event], count: int) -> list[Event]:
-    kept: list[Event] = []
-    for event in events:
-        if len(kept) == count:
-            break
-        if all(_is_apart(event, other) for other in kept):
-            kept.append(event)
-    return kept
+def _with_class(lake: Lake, event: Match) -> Match:
+    classes = by_site(lake, "pmu_event_classes", event.start, event.start).get(event.part.site)
+    labels = classes.read(["label"], event.start, event.start + 1)["label"] if classes else []
+    return replace(event, kind=labels[0].as_py()) if len(labels) else event
 
 
-def _cosine(one: Floats, other: Floats) -> float:
-    return float(one @ other / (np.linalg.norm(one) * np.linalg.norm(other) or 1))
+def _as_text(time: Time) -> str:
+    return str(time.astype("datetime64[s]")).replace("T", " ")
+
+
+def _current_files(lake: Lake, table: str, start: Time, stop: Time) -> list[File]:
+    """Stale embeddings may be another model's, and so cannot be compared."""
+    files = list(files_between(lake, table, start, stop))
+    return files if files and is_current(lake, table, start, stop) else []
+
+
+def _slow_event_at(lake: Lake, time: Time) -> tuple[Match, Floats] | None:
+    """The event at this time or, where there is none, the window that holds it."""
+    for file in _current_files(lake, "neso_embeddings", time, time):
+        window = (("window", time, time, time),)
+        return _nearest([_embedded(lake, file)], time) or _nearest(
+            [_in_windows(file.part, file.path, file.stamp.digest, window)], time
+        )
+    return None
+
+
+def _site_event_at(lake: Lake, time: Time, site: str | None) -> tuple[Match, Floats] | None:
+    files = _current_files(lake, "pmu_embeddings", time - NEAR, time + NEAR)
+    if site:
+        files = [file for file in files if str(file.part.site).casefold() == site.casefold()]
+    return _nearest((_embedded(lake, file) for file in files), time)
+
+
+def _nearest(sources: Iterable[Embedded], time: Time) -> tuple[Match, Floats] | None:
+    near = []
+    for events in sources:
+        distances = np.maximum(events.start - time, time - events.end).clip(min=0 * SECOND)
+        for row in np.flatnonzero(distances <= NEAR):
+            near.append((distances[row], events.match(row), events.directions[row]))
+    return min(near, key=lambda each: each[0])[1:] if near else None
+
+
+def _embedded(lake: Lake, file: File) -> Embedded:
+    if file.part.site is None:
+        return _in_windows(file.part, file.path, file.stamp.digest, _slow_spans(lake, file.part))
+    starts, directions = _read(file.path)
+    return Embedded(file.part, np.broadcast_to("event", len(starts)), *[starts] * 3, directions)
+
+
+def _slow_spans(lake: Lake, part: Part) -> tuple[Span, ...]:
+    """The month's excursions, at their extremes, and its trips that stay inside the band."""
+
+    def rows(table: str, *names: str) -> Iterator[tuple[Any, ...]]:
+        found = rows_between(lake, table, part.bounds[0], part.bounds[1] - 1)
+        columns = (found[name].to_numpy() for name in ("start_time", "end_time", *names))
+        return zip(*columns, strict=True)
+
+    excursions = [
+        (f"{side} excursion to {extreme_hz:.3f} Hz", start, end, extreme)
+        for start, end, side, extreme_hz, extreme in rows(
+            "neso_events", "direction", "extreme_hz", "extreme_time"
+        )
+    ]
+    trips = [
+        (f"step of {size_hz:+.3f} Hz", start, end, start + INTO_TRIP)
+        for start, end, size_hz, leaves_band in rows("neso_trips", "size_hz", "leaves_band")
+        if not leaves_band
+    ]
+    return *excursions, *trips
+
+
+@lru_cache(240)
+def _in_windows(part: Part, path: Path, _digest: str, spans: tuple[Span, ...]) -> Embedded:
+    """Give each span the embedding of the window that starts last before its focus."""
+    starts, directions = _read(path)
+    kinds = np.array([span[0] for span in spans])
+    start, end, focus = np.array([span[1:] for span in spans], "datetime64[us]").reshape(-1, 3).T
+    stride = np.diff(starts).min() if len(starts) > 1 else NEAR
+    windows = np.searchsorted(starts, focus, side="right") - 1
+    held = (windows >= 0) & (focus - starts[windows] < stride)
+    times = start[held], end[held], focus[held]
+    return Embedded(part, kinds[held], *times, directions[windows[held]])
+
+
+def _read(path: Path) -> tuple[np.ndarray, Floats]:
+    rows = read_rows(path, columns=["start_time", "embedding"])
+    vectors = to_matrix(rows["embedding"])
+    lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
+    return rows["start_time"].to_numpy(), vectors / np.where(lengths, lengths, 1)

@@ -1,6 +1,6 @@
 """The page that an engineer circulates after a trip, or on any other moment."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -119,22 +119,19 @@ class EventPage:
             **{f"Hz/s in {w}": number(getattr(figures, name)) for w, name in ROCOFS.items()},
         }
 
-    def similar_cards(self, matches: Sequence["Match"]) -> list[dict[str, Any]]:
-        cards = []
-        for match in matches:
-            level_hz, change = one.from_level(match.trace)
-            chart = Chart("Change, mHz", height=120, buckets=300)
-            chart.faint_line(*one.from_level(match.asked_trace)[1], "orange", "This one")
-            chart.line(*change, "blue", f"From {hertz(level_hz)}")
-            cards.append({"match": match, "chart": chart})
-        return cards
-
 
 @dataclass(frozen=True)
-class Match:
+class Precedent:
     """An earlier event. Second 0 of its trace is at `time`."""
 
     time: pd.Timestamp
     description: str
     trace: one.Trace
     asked_trace: one.Trace
+
+    def chart(self) -> Chart:
+        level_hz, change = one.from_level(self.trace)
+        chart = Chart("Change, mHz", height=120, buckets=300)
+        chart.faint_line(*one.from_level(self.asked_trace)[1], "orange", "This one")
+        chart.line(*change, "blue", f"From {hertz(level_hz)}")
+        return chart

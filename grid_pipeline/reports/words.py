@@ -1,19 +1,26 @@
 """Numbers, times and lengths as a page writes them."""
 
+import math
 from collections.abc import Sequence
+from datetime import datetime
+from typing import TYPE_CHECKING
+from zoneinfo import ZoneInfo
 
-import pandas as pd
+if TYPE_CHECKING:
+    import pandas as pd
 
 UNKNOWN = "–"
 CLASS_NAMES = {"rise_fall": "Rise or fall"}
 
 
 def number(value: float | None, digits: int = 3) -> str:
-    return UNKNOWN if pd.isna(value) else f"{value:z,.{digits}f}".replace("-", "−")
+    if value is None or math.isnan(value):
+        return UNKNOWN
+    return f"{value:z,.{digits}f}".replace("-", "−")
 
 
 def _with_unit(value: float | None, digits: int, unit: str, scale: float = 1) -> str:
-    return UNKNOWN if value is None or pd.isna(value) else number(scale * value, digits) + unit
+    return UNKNOWN if value is None or math.isnan(value) else number(scale * value, digits) + unit
 
 
 def hertz(value: float | None, digits: int = 3) -> str:
@@ -33,26 +40,27 @@ def millihertz(change_hz: float | None) -> str:
     return f"+{size}" if change_hz and change_hz > 0 else size
 
 
-def mean_and_sd(values: pd.Series, digits: int = 4) -> str:
+def mean_and_sd(values: "pd.Series", digits: int = 4) -> str:
     spread = f"\xa0±\xa0{values.std():.{digits}f}" if values.count() > 1 else ""
     return number(values.mean(), digits) + spread
 
 
-def moment(time: pd.Timestamp) -> str:
-    return f"{time:%a} {time.day} {time:%b, %H:%M:%S}"
+def moment(time: datetime, *, with_year: bool = False) -> str:
+    year = f" {time.year}" if with_year else ""
+    return time.strftime(f"%a {time.day} %b{year}, %H:%M:%S")
 
 
-def local_time(time: pd.Timestamp, zone: str) -> str | None:
+def local_time(time: datetime, zone: str) -> str | None:
     """The clock time in the zone, unless it is UTC's."""
-    local = time.tz_convert(zone)
+    local = time.astimezone(ZoneInfo(zone))
     if not local.utcoffset():
         return None
     return f"{local:%H:%M:%S %Z}" if local.day == time.day else f"{moment(local)} {local:%Z}"
 
 
-def duration(seconds: float) -> str:
+def duration(seconds: float | None) -> str:
     """A length of time in words: `0.4 s`, `45 s`, `3 min 46 s`, `1 h 15 min`, `7.5 days`."""
-    if pd.isna(seconds):
+    if seconds is None or math.isnan(seconds):
         return UNKNOWN
     whole = round(seconds)
     if whole < 60:
@@ -75,12 +83,12 @@ def class_name(label: str) -> str:
 
 def dates(first: object, last: object) -> str:
     """`22 June 2026`, or `22 June 2026 to 28 June 2026`."""
-    days = dict.fromkeys(f"{day.day} {day:%B %Y}" for day in map(pd.Timestamp, (first, last)))
-    return " to ".join(days)
+    days = (datetime.fromisoformat(str(end)[:10]) for end in (first, last))
+    return " to ".join(dict.fromkeys(f"{day.day} {day:%B %Y}" for day in days))
 
 
 def month_name(month: str) -> str:
-    return f"{pd.Timestamp(month):%B %Y}"
+    return f"{datetime.strptime(month, '%Y-%m'):%B %Y}"
 
 
 def month_names(months: Sequence[str]) -> str:
