@@ -43,7 +43,7 @@ class Label(BaseModel):
     )
     mw: float | None = None
 
-    def cells(self) -> list[Any]:
+    def fields(self) -> list[Any]:
         """An emptied field is withdrawn."""
         label, note = (WITHDRAWN if text == "" else text for text in (self.label, self.note))
         site, label, note = (guard(text or "") for text in (self.site, label, note))
@@ -56,7 +56,7 @@ def save(lake: GridLake, labels: list[Label]) -> None:
     name = f"explorer-{datetime.now(UTC):%Y%m%dT%H%M%S%f}.csv"
     with tempfile.TemporaryDirectory() as folder:
         with Path(folder, name).open("w", encoding="utf-8", newline="") as file:
-            csv.writer(file).writerows([list(Label.model_fields), *map(Label.cells, labels)])
+            csv.writer(file).writerows([list(Label.model_fields), *map(Label.fields, labels)])
         lake.add("labels", Path(folder, name))
 
 

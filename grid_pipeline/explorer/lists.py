@@ -158,7 +158,7 @@ LISTINGS = {
         oscillations,
         {
             "frequency_hz": Shown("Frequency", lambda row: words.hertz(row.frequency_hz)),
-            "magnitude": Shown("Amplitude", lambda row: f"{1000 * row.amplitude_hz:.1f} mHz"),
+            "magnitude": Shown("Amplitude", lambda row: words.amplitude(row.amplitude_hz)),
             "damping_ratio": Shown("Damping", lambda row: words.percent(row.damping_ratio, 1)),
             "length_s": _LASTED,
             "largest_site": Shown("Largest at", lambda row: row.largest_site, False),

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+from jinja2 import ChoiceLoader, PackageLoader
 from starlette.requests import Request
 from starlette.responses import HTMLResponse
 
@@ -10,7 +10,7 @@ from grid_pipeline.explorer.labels import waiting_files
 from grid_pipeline.explorer.series import Source
 from grid_pipeline.lake.layout import Lake
 from grid_pipeline.lake.links import event_path
-from grid_pipeline.reports import words
+from grid_pipeline.reports.pages import TEMPLATES
 
 TABS = {
     "/": "Timeline",
@@ -19,18 +19,13 @@ TABS = {
     "/reports/review_page.html": "Review",
     "/reports/index.html": "Reports",
 }
-_TEMPLATES = Environment(
-    loader=ChoiceLoader([PackageLoader(f"grid_pipeline.{p}") for p in ("explorer", "reports")]),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
+_TEMPLATES = TEMPLATES.overlay(
+    loader=ChoiceLoader([PackageLoader(f"grid_pipeline.{p}") for p in ("explorer", "reports")])
 )
-_TEMPLATES.globals |= {"words": words, "event_path": event_path}
 
 
 def fragment(template: str, **context: Any) -> str:
-    return _TEMPLATES.get_template(template).render(**context)
+    return _TEMPLATES.get_template(template).render(event_path=event_path, **context)
 
 
 def page(

@@ -27,7 +27,7 @@ from grid_pipeline.steps.overview import CLEAN, RECORDED, Bins, micros
 
 SLOW = "neso"
 """The slow series' name in an address."""
-BUCKETS = 1000
+VIEW_BINS = 1000
 """The most that a view is cut into. It may have half as many, where that saves reading a level."""
 COARSE_BIN = 10 * MINUTE_US
 REDUCERS = {"lowest": np.fmin, "highest": np.fmax, "valued": np.add}
@@ -72,7 +72,7 @@ def series_view(source: Source, channels: Sequence[str], start: int, stop: int) 
     """Its line for each channel that it has, and its gaps, between two times in microseconds."""
     channels = [name for name in channels if name in source.units]
     finest = overview.PMU_BIN if source.site else overview.NESO_BIN
-    wanted = (stop - start) / BUCKETS
+    wanted = (stop - start) / VIEW_BINS
     levels = (COARSE_BIN, finest)
     level = next(
         (each for each in levels if each <= 2 * wanted), SECOND_US // source.clean.recording.rate_hz
@@ -92,7 +92,7 @@ def series_view(source: Source, channels: Sequence[str], start: int, stop: int) 
         lines = {}
         for name in channels:
             rows = clean if name == CLEAN else raw
-            is_sparse = len(rows) <= 2 * BUCKETS
+            is_sparse = len(rows) <= 2 * VIEW_BINS
             lines[name] = _frames(rows, name) if is_sparse else _envelope(bins, name, edges)
     return {"lines": lines, "gaps": _gaps(source, bins["valued_s"], edges)}
 
@@ -175,7 +175,7 @@ def _plain(values: Floats) -> list[float | None]:
 
 
 def _envelope(bins: Bins, channel: str, edges: Ints) -> dict[str, Any]:
-    """Each bucket's lowest and highest, evenly spaced, in the order in which the series tends."""
+    """Each bin's lowest and highest, evenly spaced, in the order in which the series tends."""
     pairs = np.column_stack([bins[f"lowest_{channel}"], bins[f"highest_{channel}"]])
     middles = np.pad(pairs.mean(axis=1), 1, "edge")
     is_falling = middles[2:] < middles[:-2]
@@ -194,7 +194,7 @@ def _frames(rows: pa.Table, channel: str) -> dict[str, Any]:
 
 
 def _gaps(source: Source, valued_s: Floats, edges: Ints) -> list[dict[str, Any]]:
-    """Runs of buckets in which the clean series has no value, and of those that lack only some."""
+    """Spans of bins in which the clean series has no value, and of those that lack only some."""
     series, valued_s = source.clean.recording, np.nan_to_num(valued_s)
     edges = edges.clip(series.first_us, series.last_us + SECOND_US // series.rate_hz)
     missing_s = np.diff(edges) / SECOND_US - valued_s

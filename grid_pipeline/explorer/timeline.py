@@ -8,7 +8,8 @@ import pandas as pd
 
 from grid_pipeline.constants import DAY_US, SECOND_US
 from grid_pipeline.explorer.series import Source, iso
-from grid_pipeline.reports.disturbances import SLOW_SERIES
+from grid_pipeline.reports.charts import PALETTE
+from grid_pipeline.reports.disturbances import SLOW_SERIES, limits
 from grid_pipeline.reports.words import UNKNOWN, millihertz
 from grid_pipeline.settings.grid import BandSettings
 from grid_pipeline.steps.overview import CLEAN, RECORDED
@@ -16,7 +17,6 @@ from grid_pipeline.steps.overview import CLEAN, RECORDED
 FIRST_SERIES, FIRST_DAYS = 12, 31
 """The most that is shown before anything is chosen."""
 MARKS = 200
-COLOURS = ("blue", "orange", "green", "purple", "teal", "gold", "pink", "brown", "lime", "indigo")
 TITLES = {
     CLEAN: "Frequency",
     RECORDED: "Frequency as recorded",
@@ -38,10 +38,10 @@ def outline(sources: dict[str, Source], band: BandSettings) -> dict[str, Any]:
     shown = grids.get(band.nominal_hz, max(grids.values(), key=len))[:FIRST_SERIES]
     start, end = _latest_stretch([sources[name] for name in shown])
     held = {name for source in sources.values() for name in source.units}
-    colours = cycle(COLOURS)
+    colours = cycle(PALETTE)
     return {
         "usual": {"start": iso(start), "end": iso(end), "sites": shown, "channels": [CLEAN]},
-        "limits": [band.statutory_low_hz, band.low_hz, band.high_hz, band.statutory_high_hz],
+        "limits": limits(band),
         "channels": [{"name": n, "title": title} for n, title in TITLES.items() if n in held],
         "sources": [
             {

@@ -40,7 +40,7 @@ SHOWN_S, MEASURED_S = (-30, 90), 60
 class Event:
     """The disturbance at a time or, where there is none, that moment itself.
 
-    `site` chooses between grids, and is the one whose spectrogram and likenesses are shown.
+    `site` chooses between grids, and is the one whose spectrogram and precedents are shown.
     """
 
     def __init__(self, lake: Lake, time: Time, site: str | None = None) -> None:
@@ -98,7 +98,7 @@ class Event:
         """Of each source on its grid that has values."""
         first = [self._site] if self._site else []
         if self.row:
-            first += sorted(self.row.sites, key=lambda site: site != self.row.origin_site)
+            first += one.origin_first(self.row)
         traces = {}
         for site in dict.fromkeys([*first, *self._sources]):
             source = self._sources.get(site)
@@ -119,10 +119,9 @@ class Event:
         found = measure(
             frequency_hz, onset, max(stop, onset + 1), rate_hz=rate_hz, direction=direction
         )
-        sample_step_s = source.stamp.notes.get("sample_step_s", 0)
-        if sample_step_s > 1:
+        if source.recording.sample_step_s > 1:
             found = found._replace(rocof_1s_hz_per_s=np.nan)
-        if sample_step_s > 2:
+        if source.recording.sample_step_s > 2:
             found = found._replace(rocof_2s_hz_per_s=np.nan)
         after = pd.Timedelta(seconds=seconds[found.extreme_at]) if found.extreme_at >= 0 else pd.NaT
         return SimpleNamespace(**found._asdict(), extreme_time=_utc(self.onset) + after)
@@ -161,7 +160,7 @@ class Event:
         is_shown = (pc.field("end_time") > _utc(start)) & (
             pc.field("nominal_hz") == self._nominal_hz
         )
-        colours = one.site_colours([site for site in self.traces if site is not None])
+        colours = one.site_colours(self.traces)
         return event_section(found.filter(is_shown), shapes, colours)
 
     @cached_property
@@ -191,8 +190,8 @@ class Event:
             _utc(self.onset), self.span_s, row, figures, self.traces, self._source_figures(), band
         )
         focus = next(iter(self.traces))
-        source = self._sources[focus]
-        window_s = WINDOW / source.recording.rate_hz
+        rate_hz = self._sources[focus].recording.rate_hz
+        window_s = WINDOW / rate_hz
         shown_s = (min(self.span_s[0], -3 * window_s), max(self.span_s[1], 6 * window_s))
         wider = self._trace(focus, self.onset, (shown_s[0] - window_s, shown_s[1] + window_s))
         chosen_by, earlier = precedents(lake, self.onset, row, focus)
@@ -203,12 +202,13 @@ class Event:
             is_neso=None in self.traces and self._sources[None].recording.is_neso,
             index=index,
             page=page,
+            outer_limits=grid.area.outer_limits,
             is_stale=not is_current(lake, "disturbances", self.onset, self.onset),
             local=band and local_time(page.onset, grid.time_zone),
             is_at_boundary=row and one.is_at_market_boundary(row, grid),
             is_alarm=band and one.is_beyond_limits(figures.extreme_hz, band),
             focus=focus or one.SLOW_SERIES,
-            spectrogram=spectrogram_chart(wider, source.recording.rate_hz, shown_s),
+            spectrogram=spectrogram_chart(wider, rate_hz, shown_s, is_lasting=page.is_lasting),
             window_s=window_s,
             chosen_by=chosen_by,
             precedents=earlier,

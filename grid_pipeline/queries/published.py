@@ -12,7 +12,7 @@ from grid_pipeline.durations import SECOND
 from grid_pipeline.lake.files import read_stamp
 from grid_pipeline.lake.layout import Lake
 from grid_pipeline.lake.months import Time, month_of, month_range
-from grid_pipeline.lake.plan import at_rest
+from grid_pipeline.lake.plan import sealed_digest
 from grid_pipeline.lake.stored import File, Part, Stored
 from grid_pipeline.steps.graph import graph
 
@@ -29,7 +29,7 @@ def around(centre: Time, span_s: tuple[float, float]) -> tuple[Time, Time]:
 def is_current(lake: Lake, name: str, start: Time, stop: Time) -> bool:
     """False if any of the table is stale or has failed in the months that a span touches."""
     months = month_range(month_of(start), month_of(stop))
-    return all(at_rest(lake, graph()[name], month) for month in months)
+    return all(sealed_digest(lake, graph()[name], month) for month in months)
 
 
 def files_between(lake: Lake, name: str, start: Time = FIRST, stop: Time = LAST) -> Iterator[File]:

@@ -1,7 +1,8 @@
 """Charts that the browser lays out: marks in a stretching SVG, and labels as the page's own text.
 
-So they can be read on a phone, follow the page's theme, and cost a millisecond each. The macro
-`chart` in parts.html writes one. A colour is the name of a variable in style.css.
+So they can be read on a phone and follow the page's theme. One takes 1.4 ms, where matplotlib takes
+50 ms after 0.36 s of imports, and the monthly report draws some twenty for each new minute of data.
+The macro `chart` in parts.html writes one. A colour is the name of a variable in style.css.
 """
 
 import math
@@ -17,11 +18,12 @@ from grid_pipeline.arrays import Floats
 from grid_pipeline.signals.spans import find_spans
 from grid_pipeline.signals.summaries.extremes import thin
 
-PALETTE = ("blue", "orange", "green", "purple", "teal", "red", "gold", "grey")
+PALETTE = ("blue", "orange", "green", "purple", "teal", "gold", "pink", "brown", "lime", "indigo")
+"""Red is kept for limits, and grey for what has no colour of its own."""
 SIDE = 2000
 """The width and height of the SVG, in which places are whole numbers."""
 MOST_TICKS = 6
-CLOCK_STEPS_S = (1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21_600, 43_200, 86_400)
+CLOCK_STEPS_S = (1, 2, 5, 10, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21_600, 43_200, 86_400)
 Span = tuple[float, float]
 
 
@@ -44,14 +46,14 @@ class Chart:
     x_span: Span | None = None
     y_span: Span | None = None
     x_labels: Mapping[Any, str] | None = None
-    buckets: int = 720
+    bins: int = 720
     """A line as wide as the chart is thinned to this many lows and highs."""
     image: str | None = None
     """A picture that fills the chart, as a data URI."""
     legend: dict[str, str] = field(default_factory=dict)
     _marks: list[Mark] = field(default_factory=list)
-    _texts: list[tuple[float, float, str]] = field(default_factory=list)
-    _is_time: bool = False
+    _texts: list[tuple[str, float, float, str]] = field(default_factory=list)
+    _origin_s: float | None = None
 
     def line(self, x: Any, y: Any, colour: str = "blue", name: str | None = None) -> None:
         self._add("line", x, y, colour, name)
@@ -78,15 +80,26 @@ class Chart:
     def callout(self, x: Sequence[float], y: float, text: str) -> None:
         """A heavy level from one place to another, or a point, with a text beside it."""
         self._add("strong" if x[1] > x[0] else "dots", x, (y, y), "ink")
-        self._texts.append((float(np.mean(x)), y, text))
+        self._texts.append(("text", float(np.mean(x)), y, text))
+
+    def limit(self, y: float, text: str | None = None) -> None:
+        """A red level, which is named at its right end."""
+        self.rule("red", y=y)
+        if text:
+            self._texts.append(("limit", np.inf, y, text))
+
+    def show_clock(self, origin: pd.Timestamp) -> None:
+        """Label an axis of seconds since `origin` with the time of day."""
+        self._origin_s = origin.timestamp()
 
     def _add(self, kind: Any, x: Any, y: Any, colour: str, name: str | None = None) -> None:
         if len(x) and name:
             self.legend[name] = colour
-        x = x.to_numpy("datetime64[us]") if isinstance(x, pd.Series) and x.dtype.kind == "M" else x
+        if isinstance(x, pd.Series) and x.dtype.kind == "M":
+            x = x.to_numpy("datetime64[us]")
         x = np.asarray(x)
         if x.dtype.kind == "M":
-            self._is_time, x = True, (x - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+            self._origin_s, x = 0, (x - np.datetime64(0, "s")) / np.timedelta64(1, "s")
         self._marks.append(Mark(kind, x.astype(float), np.asarray(y, float), colour))
 
     @cached_property
@@ -112,18 +125,24 @@ class Chart:
             if mark.kind in ("line", "faint") and len(x):
                 first, last = np.searchsorted(x, [0, 1])
                 x, y = (values[max(0, first - 1) : last + 1] for values in (x, y))
-                x, y = thin(x, y, math.ceil(self.buckets * (x[-1] - x[0])) or 1)
+                x, y = thin(x, y, math.ceil(self.bins * (x[-1] - x[0])) or 1)
             if path := _path(mark.kind, np.rint(SIDE * x), np.rint(SIDE * y)):
                 yield mark.kind, mark.colour, path
 
-    def texts(self) -> list[tuple[float, float, str]]:
+    def texts(self) -> Iterator[tuple[str, float, float, str]]:
         """Here and in the ticks, places are percentages from the left and the top."""
-        places = [(100 * self._across(x), 100 * self._down(y), text) for x, y, text in self._texts]
-        return [(x, y, text) for x, y, text in places if 0 <= x <= 100 and 0 <= y <= 100]
+        for kind, x, y, text in self._texts:
+            left, top = 100 if kind == "limit" else 100 * self._across(x), 100 * self._down(y)
+            if 0 <= left <= 100 and 0 <= top <= 100:
+                yield kind, left, top, text
 
     def x_ticks(self) -> list[tuple[float, str]]:
-        ticks = _time_ticks if self._is_time else _number_ticks
-        labels = self.x_labels or ticks(*self._spans[0], MOST_TICKS)
+        if self.x_labels:
+            labels = self.x_labels
+        elif self._origin_s is None:
+            labels = _number_ticks(*self._spans[0], MOST_TICKS)
+        else:
+            labels = _time_ticks(*self._spans[0], self._origin_s)
         return [(100 * self._across(x), text) for x, text in labels.items()]
 
     def y_ticks(self) -> list[tuple[float, str]]:
@@ -166,12 +185,12 @@ def _number_ticks(low: float, high: float, most: int) -> dict[float, str]:
     return {at: f"{at:z,.{digits}f}".replace("-", "−") for at in _multiples(low, high, step)}
 
 
-def _time_ticks(low: float, high: float, most: int) -> dict[float, str]:
-    least_s = (high - low) / most
+def _time_ticks(low: float, high: float, origin_s: float) -> dict[float, str]:
+    least_s = (high - low) / MOST_TICKS
     step = next((s for s in CLOCK_STEPS_S if s >= least_s), math.ceil(least_s / 86_400) * 86_400)
     labels = {}
-    for at in _multiples(low, high, step):
+    for at in _multiples(origin_s + low, origin_s + high, step):
         time = pd.Timestamp(at, unit="s")
         clock = f"{time:%H:%M:%S}" if step < 60 else f"{time:%H:%M}"
-        labels[at] = clock if at % 86_400 else f"{time.day} {time:%b}"
+        labels[at - origin_s] = clock if at % 86_400 else f"{time.day} {time:%b}"
     return labels

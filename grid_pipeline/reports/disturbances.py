@@ -1,6 +1,7 @@
 """A disturbance as every page words and draws it. A `row` is one of the table `disturbances`."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,8 @@ import pandas as pd
 from grid_pipeline.arrays import Floats
 from grid_pipeline.reports.charts import PALETTE, Chart
 from grid_pipeline.reports.words import (
+    UNKNOWN,
+    amplitude,
     class_name,
     duration,
     hertz,
@@ -30,7 +33,7 @@ SHAPES = {"spike": "Spike", "oscillation": "Oscillation", "unclear": "Unclear"}
 SHAPE_COLOURS = {"step": "orange", "drift": "purple", "spike": "teal", "oscillation": "green"}
 
 
-def size_hz(row: Any) -> Any:
+def change_hz(row: Any) -> Any:
     """Point C less value A, of one row or of a frame."""
     return row.extreme_hz - row.before_hz
 
@@ -38,11 +41,15 @@ def size_hz(row: Any) -> Any:
 def direction(row: Any) -> int:
     """Of a step from the level before it, and of a drift from nominal. 0 if it is not known."""
     level_hz = row.before_hz if row.shape == "step" else row.nominal_hz
-    return int(np.nan_to_num(np.sign(row.extreme_hz - level_hz)))
+    return int(row.extreme_hz > level_hz) - int(row.extreme_hz < level_hz)
 
 
-def is_beyond_limits(frequency_hz: float, band: BandSettings) -> bool:
-    return frequency_hz < band.statutory_low_hz or frequency_hz > band.statutory_high_hz
+def is_beyond_limits(frequency_hz: Any, band: BandSettings) -> Any:
+    return (frequency_hz < band.statutory_low_hz) | (frequency_hz > band.statutory_high_hz)
+
+
+def origin_first(row: Any) -> list[str]:
+    return sorted(row.sites, key=lambda site: site != row.origin_site)
 
 
 def kind(row: Any) -> str:
@@ -60,25 +67,31 @@ def colour(row: Any) -> str:
 
 
 def is_at_market_boundary(row: Any, grid: GridSettings) -> bool:
-    is_near = is_scheduled(row.start_time.timestamp(), grid.market_period_s)
-    return bool(is_near and row.is_own_grid and row.shape == "step")
+    if not (row.is_own_grid and row.shape == "step"):
+        return False
+    return bool(is_scheduled(row.start_time.timestamp(), grid.market_period_s))
 
 
 def megawatts(row: Any, *, is_signed: bool = True) -> str:
     """A person's figure or else the estimate: positive where generation was lost."""
-    mw, about = (row.estimated_mw, "≈ ") if pd.isna(row.mw) else (row.mw, "")
-    return "–" if pd.isna(mw) else f"{about}{number(mw if is_signed else abs(mw), 0)} MW"
+    if math.isnan(mw := _lost_mw(row)):
+        return UNKNOWN
+    size = f"{number(mw if is_signed else abs(mw), 0)} MW"
+    return f"≈ {size}" if math.isnan(row.mw) else size
 
 
 def what_was_lost(row: Any) -> str:
-    mw = row.estimated_mw if pd.isna(row.mw) else row.mw
-    return "Load lost" if pd.notna(mw) and mw < 0 else "Generation lost"
+    return "Load lost" if _lost_mw(row) < 0 else "Generation lost"
+
+
+def _lost_mw(row: Any) -> float:
+    return row.estimated_mw if math.isnan(row.mw) else row.mw
 
 
 def facts(row: Any) -> dict[str, str]:
     """The figures for a card, which leaves out those that are not known."""
     found = {
-        "Change": millihertz(size_hz(row)),
+        "Change": millihertz(change_hz(row)),
         "Extreme": hertz(row.extreme_hz),
         "Steepest 1 s": slope(row.rocof_1s_hz_per_s),
         what_was_lost(row): megawatts(row, is_signed=False),
@@ -90,7 +103,7 @@ def facts(row: Any) -> dict[str, str]:
     if pd.notna(row.oscillation_hz):
         found["Swings at"] = hertz(row.oscillation_hz, 2)
     if pd.notna(row.amplitude_hz):
-        found["Amplitude"] = f"{number(1000 * row.amplitude_hz, 1)} mHz"
+        found["Amplitude"] = amplitude(row.amplitude_hz)
     if pd.notna(row.damping_ratio):
         found["Damping"] = percent(row.damping_ratio, 1)
     return found
@@ -99,7 +112,7 @@ def facts(row: Any) -> dict[str, str]:
 def site_class(view: Any) -> str:
     """What a site's own event is called, and by whom."""
     if pd.isna(view.label):
-        return "–"
+        return UNKNOWN
     by = "by a person" if view.labelled_by == "person" else f"{min(view.confidence, 0.99):.0%} sure"
     return f"{class_name(view.label)}, {by}"
 
@@ -114,8 +127,9 @@ def with_classes(views: pd.DataFrame, classes: pd.DataFrame | None) -> pd.DataFr
     return views.merge(classes[["site", "onset_time", *names]], how="left")
 
 
-def site_colours(sites: list[str]) -> dict[str | None, str]:
+def site_colours(sources: Iterable[str | None]) -> dict[str | None, str]:
     """Sites beyond the palette are grey, so that no colour stands for two."""
+    sites = [site for site in sources if site is not None]
     colours: dict[str | None, str] = dict.fromkeys(sites, "grey")
     colours.update(zip(sites, PALETTE, strict=False))
     return colours | {None: "ink" if sites else "blue"}
@@ -126,15 +140,18 @@ def overlay(
 ) -> Chart:
     """The traces in one chart, the first on top, with the limits that are in view."""
     chart = Chart("Hz", x_span=span_s, **options)
-    colours = site_colours([site for site in traces if site is not None])
+    colours = site_colours(traces)
     for site, trace in reversed(list(traces.items())):
         draw = chart.faint_line if colours[site] == "grey" else chart.line
         draw(*trace, colours[site])
     chart.rule("grey", x=0)
-    if band:
-        for limit_hz in (band.statutory_low_hz, band.low_hz, band.high_hz, band.statutory_high_hz):
-            chart.rule("red", y=limit_hz)
+    for limit_hz in limits(band) if band else ():
+        chart.limit(limit_hz)
     return chart
+
+
+def limits(band: BandSettings) -> list[float]:
+    return [band.statutory_low_hz, band.low_hz, band.high_hz, band.statutory_high_hz]
 
 
 def from_level(trace: Trace, span_s: tuple[float, float] = (-np.inf, 0)) -> tuple[float, Trace]:

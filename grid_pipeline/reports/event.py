@@ -6,14 +6,19 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.lib.stride_tricks import sliding_window_view
 
 from grid_pipeline.reports import disturbances as one
-from grid_pipeline.reports.charts import Chart
-from grid_pipeline.reports.words import duration, hertz, millihertz, number
+from grid_pipeline.reports.charts import Chart, Span
+from grid_pipeline.reports.words import UNKNOWN, duration, hertz, millihertz, number
 from grid_pipeline.settings.grid import BandSettings
 from grid_pipeline.signals.disturbance_measures import BEFORE_S, SETTLED_S
 
-FIRST_SECONDS, CYCLES = (-1.0, 4.0), 6
+FIRST_SECONDS = -1.0, 4.0
+CLOCK_FROM_S = 900
+"""A longer plot shows the time of day, and a shorter one seconds from the onset."""
+CYCLES = 30
+"""A swing's amplitude is averaged over so many, or over a quarter of its length."""
 ROCOFS = {"0.5 s": "rocof_500ms_hz_per_s", "1 s": "rocof_1s_hz_per_s", "2 s": "rocof_2s_hz_per_s"}
 
 
@@ -47,9 +52,12 @@ class EventPage:
             return np.nan
         return (figures.extreme_time - self.onset).total_seconds()
 
-    def overlay(self) -> Chart:
-        chart = one.overlay(self.traces, self.span_s, self.band, height=340, x_title=self._x_title)
-        chart.legend = self._legend(self.traces)
+    def overlay(self, outer_limits: str) -> Chart:
+        chart = self._chart(self.traces, self.span_s, "Hz", 220 if self.is_lasting else 340)
+        if self.band:
+            names = outer_limits, "band", "band", outer_limits
+            for limit_hz, name in dict(zip(one.limits(self.band), names, strict=True)).items():
+                chart.limit(limit_hz, f"{limit_hz:g} Hz, {name}")
         for text, seconds, level_hz in (
             ("A", (-BEFORE_S, 0), self.figures.before_hz),
             ("B", SETTLED_S, self.figures.settled_hz),
@@ -60,29 +68,47 @@ class EventPage:
         return chart
 
     def close_up(self) -> Chart | None:
-        """The sites' first seconds, where the order of their moves shows, or a few cycles."""
-        span_s = FIRST_SECONDS
-        level_s = span_s[0], 0.0
-        if self.is_lasting:
-            middle_s = round(self.span_s[1] / 2.5)
-            span_s = level_s = middle_s, middle_s + CYCLES / self.row.oscillation_hz
-        sites: one.Traces = {
-            site: one.from_level(trace, level_s)[1]
-            for site, trace in self.traces.items()
-            if site is not None
-        }
-        if not (sites and self.row):
+        """The sites' first seconds, where the order of their moves shows."""
+        if not (self._site_traces and self.row):
             return None
-        chart = one.overlay(sites, span_s, None, height=220, x_title=self._x_title)
-        chart.y_title, chart.legend = "Change, mHz", self._legend(sites)
+        changes: one.Traces = {
+            site: one.from_level(trace, (FIRST_SECONDS[0], 0))[1]
+            for site, trace in self._site_traces.items()
+        }
+        return self._chart(changes, FIRST_SECONDS, "Change, mHz", 220)
+
+    def amplitudes(self) -> Chart:
+        """Of a lasting oscillation. The grid's own wander often hides it in the samples."""
+        swing_hz = self.row.oscillation_hz
+        length_s = (self.row.end_time - self.row.start_time).total_seconds()
+        window_s = np.clip(length_s / 4, 5 / swing_hz, CYCLES / swing_hz)
+        traces: one.Traces = {
+            site: _amplitude_mhz(trace, swing_hz, window_s)
+            for site, trace in self._site_traces.items()
+        }
+        return self._chart(traces, self.span_s, f"Amplitude at {hertz(swing_hz, 2)}, mHz", 190)
+
+    def on_axis(self, chart: Chart) -> Chart:
+        """Give a chart of seconds from the onset its labels."""
+        assert chart.x_span is not None
+        if chart.x_span[1] - chart.x_span[0] > CLOCK_FROM_S:
+            chart.show_clock(self.onset)
+        else:
+            onset = f"{self.onset:%H:%M:%S.%f}"[:-5].removesuffix(".0")
+            chart.x_title = f"Seconds from {onset} UTC"
         return chart
 
     @property
-    def _x_title(self) -> str:
-        return f"Seconds from {self.onset:%H:%M:%S.%f}"[:-5].removesuffix(".0") + " UTC"
+    def _site_traces(self) -> one.Traces:
+        return {site: trace for site, trace in self.traces.items() if site is not None}
+
+    def _chart(self, traces: one.Traces, span_s: Span, title: str, height: int) -> Chart:
+        chart = one.overlay(traces, span_s, None, height=height)
+        chart.y_title, chart.legend = title, self._legend(traces)
+        return self.on_axis(chart)
 
     def _legend(self, traces: one.Traces) -> dict[str, str]:
-        colours = one.site_colours([site for site in traces if site is not None])
+        colours = one.site_colours(traces)
         named = {site or one.SLOW_SERIES: colours[site] for site in traces}
         legend = {name: colour for name, colour in named.items() if colour != "grey"}
         return legend if len(legend) == len(named) else legend | {"Other sites": "grey"}
@@ -94,30 +120,40 @@ class EventPage:
 
     def loss(self) -> dict[str, str]:
         """What was lost and how much, if that is known."""
-        size = one.megawatts(self.row, is_signed=False) if self.row else "–"
-        return {} if size == "–" else {one.what_was_lost(self.row): size}
+        size = one.megawatts(self.row, is_signed=False) if self.row else UNKNOWN
+        return {} if size == UNKNOWN else {one.what_was_lost(self.row): size}
 
     def source_rows(self) -> list[dict[str, str]]:
         """A column that no source has a value for is left out."""
         rows = [self._source_row(site, figures) for site, figures in self.sources.items()]
-        kept = [name for name in rows[0] if any(row[name] != "–" for row in rows)]
+        kept = [name for name in rows[0] if any(row[name] != UNKNOWN for row in rows)]
         return [{name: row[name] for name in kept} for row in rows]
 
     def _source_row(self, site: str | None, figures: Any) -> dict[str, str]:
-        arrival = "not flagged" if self.row and site is not None else "–"
+        arrival = "not flagged" if self.row and site is not None else UNKNOWN
         if is_seen := hasattr(figures, "onset_time"):
             arrival = f"{number((figures.onset_time - self.onset).total_seconds(), 1)} s"
         return {
             "Source": site or one.SLOW_SERIES,
-            "Class": one.site_class(figures) if is_seen else "–",
+            "Class": one.site_class(figures) if is_seen else UNKNOWN,
             "Onset": arrival,
             "A, Hz": number(figures.before_hz),
             "C, Hz": number(figures.extreme_hz),
             "B, Hz": number(figures.settled_hz),
-            "C − A": millihertz(one.size_hz(figures)),
+            "C − A": millihertz(one.change_hz(figures)),
             "C after": duration(self._seconds_to_extreme(figures)),
             **{f"Hz/s in {w}": number(getattr(figures, name)) for w, name in ROCOFS.items()},
         }
+
+
+def _amplitude_mhz(trace: one.Trace, swing_hz: float, window_s: float) -> one.Trace:
+    """One line of a short-time Fourier transform, with a Hann window."""
+    seconds, frequency_hz = trace
+    length = min(len(seconds), round(window_s / (seconds[1] - seconds[0])))
+    taper, step = np.hanning(length), max(1, length // 6)
+    wave = 2 * taper / taper.sum() * np.exp(2j * np.pi * swing_hz * seconds[:length])
+    swings_hz = sliding_window_view(frequency_hz, length)[::step] @ (wave - wave.mean())
+    return seconds[length // 2 :: step][: len(swings_hz)], 1000 * np.abs(swings_hz)
 
 
 @dataclass(frozen=True)
@@ -131,7 +167,7 @@ class Precedent:
 
     def chart(self) -> Chart:
         level_hz, change = one.from_level(self.trace)
-        chart = Chart("Change, mHz", height=120, buckets=300)
+        chart = Chart("Change, mHz", height=120, bins=300)
         chart.faint_line(*one.from_level(self.asked_trace)[1], "orange", "This one")
         chart.line(*change, "blue", f"From {hertz(level_hz)}")
         return chart

@@ -8,8 +8,11 @@ from matplotlib.figure import Figure
 from matplotlib.legend import Legend
 from matplotlib.rcsetup import cycler
 
+from grid_pipeline.constants import LABELS
+
 BLUE, ORANGE, GREEN, RED, GREY = "#2563a8", "#e07b28", "#2f8f5b", "#c8372d", "#6b7280"
 COLOURS = (BLUE, ORANGE, GREEN, RED, "#7a56a8", "#b8960c", "#1a9aa8", GREY)
+CLASS_COLOURS = dict(zip(LABELS, (GREY, BLUE, ORANGE, GREEN), strict=True))
 
 mpl.rcParams.update(
     {

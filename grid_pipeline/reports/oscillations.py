@@ -1,24 +1,21 @@
 """What the event page and the monthly report show of oscillations and modes."""
 
-import io
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from PIL import Image
 
 from grid_pipeline.reports.charts import Chart
-from grid_pipeline.reports.pages import png_uri
-from grid_pipeline.reports.words import UNKNOWN, duration, hertz, moment, number, percent
+from grid_pipeline.reports.spectrogram import MOST_COLUMNS, picture, to_shades
+from grid_pipeline.reports.words import UNKNOWN, amplitude, duration, hertz, moment, number, percent
 from grid_pipeline.signals.oscillations.modes import BLOCK_S
 from grid_pipeline.signals.oscillations.spectrogram import FREQUENCIES_HZ
 from grid_pipeline.signals.oscillations.subspace import LOW_DAMPING, VERY_LOW_DAMPING
 
 MOST_ON_A_PAGE, MOST_ARROWS, MOST_LASTING, MOST_RINGDOWNS, MOST_MODES = 3, 24, 30, 5, 8
-_COLUMNS = 744
-_SHADES = np.array([(12, 16, 48), (44, 70, 142), (34, 150, 140), (150, 212, 80), (255, 245, 170)])
+MOST_NAMED, NAMES_APART = 6, 0.25
 
 
 def event_section(
@@ -37,21 +34,22 @@ def event_section(
 
 def _explained(row: Any, sites: pd.DataFrame) -> dict[str, Any]:
     tips = sites.amplitude_hz / sites.amplitude_hz.max() * np.exp(1j * np.radians(sites.phase_deg))
-    sites = sites.assign(x=100 * np.real(tips), y=-100 * np.imag(tips))
+    sites = sites.assign(tip=tips, x=100 * np.real(tips), y=-100 * np.imag(tips))
     has_energy = bool(sites.energy_share.notna().any())
     ranked = sites.sort_values("energy_share", ascending=False) if has_energy else sites
     return {
         "row": row,
-        "facts": _cells(row),
+        "facts": _facts(row),
         "source": None if pd.isna(row.source_site) else row.source_site,
         "arrows": list(sites.head(MOST_ARROWS)[::-1].itertuples()),
-        "ring": _size(sites.amplitude_hz.max()),
+        "named": _named(sites, row.source_site),
+        "ring": amplitude(sites.amplitude_hz.max()),
         "has_energy": has_energy,
         "ranking": [
             {
                 "site": site.site,
                 "colour": site.colour,
-                "size": _size(site.amplitude_hz),
+                "size": amplitude(site.amplitude_hz),
                 "phase": f"{number(site.phase_deg, 0)}°" if site.is_clear else "in the noise",
                 "share": np.nan_to_num(site.energy_share),
                 "share_text": percent(site.energy_share),
@@ -59,6 +57,16 @@ def _explained(row: Any, sites: pd.DataFrame) -> dict[str, Any]:
             for site in ranked.itertuples()
         ],
     }
+
+
+def _named(sites: pd.DataFrame, source: str | None) -> list[Any]:
+    """The source and the largest swings, less those whose names would cover another."""
+    named: list[Any] = []
+    for site in sorted(sites.itertuples(), key=lambda s: (s.site != source, -s.amplitude_hz)):
+        is_apart = all(abs(site.tip - other.tip) > NAMES_APART for other in named)
+        if site.site == source or (is_apart and abs(site.tip) > NAMES_APART):
+            named.append(site)
+    return named[:MOST_NAMED]
 
 
 def month_section(oscillations: pa.Table, modes: pa.Table, spectrogram: pa.Table) -> dict[str, Any]:
@@ -89,16 +97,12 @@ def month_section(oscillations: pa.Table, modes: pa.Table, spectrogram: pa.Table
     return {"grids": grids}
 
 
-def _size(amplitude_hz: float) -> str:
-    return f"{number(1000 * amplitude_hz, 0 if amplitude_hz > 0.02 else 1)} mHz"
-
-
-def _cells(row: Any) -> dict[str, str]:
+def _facts(row: Any) -> dict[str, str]:
     return {
         "Began": moment(row.start_time),
         "Lasted": duration((row.end_time - row.start_time).total_seconds()),
         "Frequency": hertz(row.frequency_hz),
-        "Amplitude": _size(row.amplitude_hz),
+        "Amplitude": amplitude(row.amplitude_hz),
         "Damping": _damping(row),
     }
 
@@ -114,26 +118,20 @@ def _listed(row: Any) -> dict[str, str]:
     unnamed = UNKNOWN if row.kind == "ringdown" else "unknown"
     source = unnamed if pd.isna(row.source_site) else row.source_site
     names = {"Kind": row.kind.capitalize(), "Source": source, "Largest swing": row.largest_site}
-    return names | _cells(row)
+    return names | _facts(row)
 
 
 def _spectrogram(spectra: pd.DataFrame, lasting: pd.DataFrame, span: tuple[float, float]) -> Chart:
     blocks = ((spectra.start_time - spectra.start_time.min()).dt.total_seconds() // BLOCK_S).array
-    merged = int(blocks.max()) // _COLUMNS + 1
+    merged = int(blocks.max()) // MOST_COLUMNS + 1
     power = np.full((int(blocks.max()) // merged + 1, len(FREQUENCIES_HZ)), np.nan)
     np.fmax.at(power, np.asarray(blocks, int) // merged, np.stack(spectra.power_db))
     low, high = np.nanquantile(power, [0.05, 0.998])
-    levels = np.nan_to_num(1 + 62 * np.clip((power - low) / max(high - low, 10), 0, 1))
-    image = Image.fromarray(levels.T[::-1].astype(np.uint8))
-    image = image.resize((image.width * max(1, _COLUMNS // image.width), image.height), 0)
-    places = np.linspace(1, 63, len(_SHADES))
-    palette = np.column_stack([np.interp(range(64), places, shade) for shade in _SHADES.T])
-    image.putpalette(palette.astype(np.uint8).tobytes())
-    png = io.BytesIO()
-    image.save(png, "png", transparency=0)
-
+    shades = to_shades(power, low, max(high, low + 10))
+    # A browser blurs the few columns of a short recording into each other.
+    image = picture(shades.repeat(max(1, MOST_COLUMNS // len(shades)), axis=0))
     y_span = FREQUENCIES_HZ[0] - 0.01, FREQUENCIES_HZ[-1] + 0.01
-    chart = Chart("Frequency of the swing, Hz", "", 300, span, y_span, image=png_uri(png))
+    chart = Chart("Frequency of the swing, Hz", "", 300, span, y_span, image=image)
     chart.dots(lasting.start_time, lasting.frequency_hz, "red", "A lasting oscillation begins")
     return chart
 
@@ -163,9 +161,8 @@ def _mode(name: str, rows: pd.DataFrame, span: tuple[float, float]) -> dict[str,
         chart.faint_line(times, values["damping_high"], name="Upper bound")
         chart.line(times, values["damping_ratio"])
     else:
-        bounds = 100 * rows[["damping_low", "damping_high"]].to_numpy()
-        for middle, ends in zip(middles.to_numpy("datetime64[us]"), bounds, strict=True):
-            chart.faint_line(np.array([middle, middle]), ends, name="Interval")
+        strokes = [values["damping_low"], values["damping_high"], np.full(len(times), np.nan)]
+        chart.faint_line(times.repeat(3), np.ravel(strokes, order="F"), name="Interval")
         chart.dots(times, values["damping_ratio"])
     chart.rule("orange", y=100 * LOW_DAMPING)
     chart.rule("red", y=100 * VERY_LOW_DAMPING)
@@ -177,7 +174,7 @@ def _mode(name: str, rows: pd.DataFrame, span: tuple[float, float]) -> dict[str,
     return {
         "name": name,
         "chart": chart,
-        "state": "very_low" if very_low >= 0.5 else "low" if low >= 0.5 else "ok",
+        "state": _usual_state(very_low, low),
         "sides": [widest.sites[is_large & (is_against == side)].tolist() for side in (False, True)],
         "facts": {
             "Median damping": percent(rows.damping_ratio.median(), 1),
@@ -186,3 +183,9 @@ def _mode(name: str, rows: pd.DataFrame, span: tuple[float, float]) -> dict[str,
             "Surely under 3%": percent(very_low),
         },
     }
+
+
+def _usual_state(very_low_share: float, low_share: float) -> str:
+    if very_low_share >= 0.5:
+        return "very_low"
+    return "low" if low_share >= 0.5 else "ok"

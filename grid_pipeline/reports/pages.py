@@ -23,25 +23,31 @@ def _figure_uri(figure: "Figure") -> str:
     return png_uri(png)
 
 
-_TEMPLATES = Environment(
+TEMPLATES = Environment(
     loader=PackageLoader("grid_pipeline.reports"),
     autoescape=True,
     undefined=StrictUndefined,
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.filters |= {"data_uri": _figure_uri, "number": words.number}
-_TEMPLATES.tests["known"] = pd.notna
-_TEMPLATES.globals |= {
-    "hertz": words.hertz,
-    "percent": words.percent,
-    "slope": words.slope,
-    "counted": words.counted,
-    "duration": words.duration,
-    "millihertz": words.millihertz,
-    "moment": words.moment,
-    "month_name": words.month_name,
-    "month_names": words.month_names,
+TEMPLATES.filters |= {"data_uri": _figure_uri, "number": words.number}
+TEMPLATES.tests["known"] = pd.notna
+TEMPLATES.globals |= {
+    function.__name__: function
+    for function in (
+        words.amplitude,
+        words.class_name,
+        words.counted,
+        words.dates,
+        words.duration,
+        words.hertz,
+        words.millihertz,
+        words.moment,
+        words.month_name,
+        words.month_names,
+        words.percent,
+        words.slope,
+    )
 }
 
 
@@ -55,6 +61,6 @@ def render(
     **context: Any,
 ) -> str:
     """`is_neso` credits NESO for the data, and `index` is the way back to the list of reports."""
-    return _TEMPLATES.get_template(template).render(
+    return TEMPLATES.get_template(template).render(
         title=title, is_simulated=is_simulated, is_neso=is_neso, index=index, **context
     )

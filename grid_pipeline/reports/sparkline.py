@@ -1,4 +1,7 @@
-"""The small plot on an asset's page. Pillow draws it in milliseconds, on every materialisation."""
+"""The small plot on an asset's page, which every materialisation draws.
+
+Pillow takes 6 ms for one. matplotlib takes 50 ms, after 0.36 s of imports.
+"""
 
 import base64
 import io
@@ -7,8 +10,10 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from grid_pipeline.arrays import Floats
+from grid_pipeline.signals.summaries.extremes import binned
 
-WIDTH, HEIGHT, LEFT, TOP, BOTTOM = 640, 160, 56, 22, 20
+WIDTH, HEIGHT = 640, 160
+LEFT, RIGHT, TOP, BOTTOM = 56, 628, 22, 140
 INK, LINE, RULE = "#5d6675", "#2563a8", "#e2e5ea"
 
 
@@ -20,25 +25,24 @@ def sparkline(x: np.ndarray, values: Floats, title: str) -> str | None:
     if not is_known.all() or (x[1:] < x[:-1]).any():
         order = np.flatnonzero(is_known)[np.argsort(x[is_known], kind="stable")]
         x, values = x[order], values[order]
-    place, span = x.view(np.int64), WIDTH - LEFT - 12
-    edges = np.linspace(place[0], place[-1], span).astype(np.int64)
-    starts, columns = np.unique(np.searchsorted(place, edges)[::-1], return_index=True)
-    starts = starts.clip(max=len(values) - 1)
-    lows, highs = np.minimum.reduceat(values, starts), np.maximum.reduceat(values, starts)
-    low, high, floor = lows.min(), highs.max(), HEIGHT - BOTTOM
-    scale = (floor - TOP) / (high - low or 1)
+    places = x.view(np.int64)
+    edges = places[0] + np.linspace(0, places[-1] - places[0], RIGHT - LEFT + 1).astype(np.int64)
+    edges[-1] += 1
+    lows, highs = (binned(end, places, values, edges) for end in (np.fmin, np.fmax))
+    low, high, columns = np.nanmin(lows), np.nanmax(highs), np.flatnonzero(~np.isnan(lows))
+
     image = Image.new("RGB", (WIDTH, HEIGHT), "white")
     draw = ImageDraw.Draw(image)
     draw.text((LEFT, 4), title, INK)
-    for level, y in ((high, TOP), (low, floor)):
-        draw.line((LEFT, y, WIDTH - 10, y), RULE)
+    for level, y in ((high, TOP), (low, BOTTOM)):
+        draw.line((LEFT, y, RIGHT, y), RULE)
         draw.text((LEFT - 6, y), f"{level:.5g}", INK, anchor="rm")
-    for end, at, anchor in ((x[0], LEFT, "ld"), (x[-1], WIDTH - 10, "rd")):
+    for end, at, anchor in ((x[0], LEFT, "ld"), (x[-1], RIGHT, "rd")):
         draw.text((at, HEIGHT - 3), str(end)[:16].replace("T", " "), INK, anchor=anchor)
-    pad = 2 if len(starts) < span / 2 else 0  # sparse values become dots
-    for column, bottom, top in zip(LEFT + span - 1 - columns, lows, highs, strict=True):
-        upper, lower = floor - (top - low) * scale, floor - (bottom - low) * scale
-        draw.rectangle((column - pad, upper - pad, column + pad, lower + pad), LINE)
+    pad = 2 if len(columns) < len(lows) / 2 else 0  # sparse values become dots
+    tops, bottoms = (np.interp(each[columns], (low, high), (BOTTOM, TOP)) for each in (highs, lows))
+    for column, top, bottom in zip(LEFT + columns, tops, bottoms, strict=True):
+        draw.rectangle((column - pad, top - pad, column + pad, bottom + pad), LINE)
     png = io.BytesIO()
     image.save(png, "png")
     return "data:image/png;base64," + base64.b64encode(png.getvalue()).decode()

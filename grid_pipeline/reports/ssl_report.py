@@ -9,8 +9,7 @@ from matplotlib.figure import Figure
 
 from grid_pipeline.arrays import Floats, State
 from grid_pipeline.constants import LABELS, PMU_RATE_HZ
-from grid_pipeline.reports.event_plots import CLASS_COLOURS
-from grid_pipeline.reports.figures import BLUE, GREY, ORANGE, new_figure
+from grid_pipeline.reports.figures import BLUE, CLASS_COLOURS, GREY, ORANGE, new_figure
 from grid_pipeline.signals.images import BEFORE, SHOWN_AFTER, SHOWN_BEFORE, column_edges
 from grid_pipeline.signals.spectra import STEP, spectrogram
 

@@ -93,6 +93,7 @@ def monthly_report(
         furthest=max(excursions, key=lambda e: abs(e.extreme_hz - band.nominal_hz), default=None),
         join_within_s=episodes.join_within_s,
         slow=neso_clean.stamp.notes if neso_clean else {},
+        sample_step_s=neso_clean.recording.sample_step_s if neso_clean else 0,
         sites=site_rows(sources, events, classes),
         site_events=sum(events.values()),
         label_source=label_source(classes),

@@ -69,8 +69,8 @@ class Quality:
 
     def spread(self) -> dict[str, str]:
         now = self.now
-        cells = {"Mean": hertz(now["mean_hz"], 4), "SD": f"{number(1000 * now['sd_hz'], 1)} mHz"}
-        return cells | {f"Percentile {p}": hertz(now[f"p{p}_hz"]) for p in (1, 5, 10, 90, 95, 99)}
+        figures = {"Mean": hertz(now["mean_hz"], 4), "SD": f"{number(1000 * now['sd_hz'], 1)} mHz"}
+        return figures | {f"Percentile {p}": hertz(now[f"p{p}_hz"]) for p in (1, 5, 10, 90, 95, 99)}
 
     def limit_rows(self) -> list[dict[str, str]]:
         def row(name: str, column: str, is_time: bool) -> dict[str, str]:
@@ -143,7 +143,7 @@ def overview(days: pd.DataFrame, band: BandSettings, height: int = 260) -> Chart
         offsets = (day.outline_s.astype(float) * 1000).astype("timedelta64[ms]")
         chart.line(day.day.to_datetime64() + offsets, day.outline_hz)
     for limit_hz in (band.statutory_low_hz, band.statutory_high_hz):
-        chart.rule("red", y=limit_hz)
+        chart.limit(limit_hz)
     return chart
 
 

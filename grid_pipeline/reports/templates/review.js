@@ -1,4 +1,4 @@
-// Labelling by keyboard. An answer is kept under its event's cells in a labels file, and not under
+// Labelling by keyboard. An answer is kept under its event's fields in a labels file, and not under
 // its place on the page, so that it outlasts a rebuild that shows other events.
 
 const SKIPPED = "skipped";
@@ -7,7 +7,7 @@ const WITHDRAWN = "none";
 const IS_SERVED = "saveLabels" in window;
 const STORE = `grid-pipeline review ${IS_SERVED ? BUILT_IN : location.pathname}`;
 const PAUSE_MS = 1500;
-const PLACES = new Map(EVENTS.map((event, place) => [event.cells, place]));
+const PLACES = new Map(EVENTS.map((event, place) => [event.fields, place]));
 const byId = (id) => document.getElementById(id);
 const choices = [...byId("choices").children];
 let state, place, pause;
@@ -22,13 +22,13 @@ function restore() {
   }
   // Of an earlier page's answers, only what was never downloaded still matters.
   const toWrite = new Map(lines());
-  for (const cells of Object.keys({ ...state.answers, ...state.downloaded })) {
-    if (!PLACES.has(cells) && toWrite.get(cells) === state.downloaded[cells]) {
-      delete state.answers[cells];
-      delete state.downloaded[cells];
+  for (const fields of Object.keys({ ...state.answers, ...state.downloaded })) {
+    if (!PLACES.has(fields) && toWrite.get(fields) === state.downloaded[fields]) {
+      delete state.answers[fields];
+      delete state.downloaded[fields];
     }
   }
-  state.history = state.history.filter(({ cells }) => PLACES.has(cells));
+  state.history = state.history.filter(({ fields }) => PLACES.has(fields));
   place = nextOpen(0) ?? EVENTS.length - 1;
   show(nextOpen(0) === undefined ? "That was the last event." : "");
 }
@@ -43,7 +43,7 @@ function keep() {
 
 function nextOpen(from) {
   const inTurn = EVENTS.map((_, ahead) => (from + ahead) % EVENTS.length);
-  return inTurn.find((each) => !state.answers[EVENTS[each].cells]);
+  return inTurn.find((each) => !state.answers[EVENTS[each].fields]);
 }
 
 function labels() {
@@ -52,18 +52,18 @@ function labels() {
 
 // A label that was downloaded and then taken back may have reached the lake, so it is withdrawn.
 function lines() {
-  const withdrawn = Object.keys(state.downloaded).map((cells) => [cells, WITHDRAWN]);
+  const withdrawn = Object.keys(state.downloaded).map((fields) => [fields, WITHDRAWN]);
   return [...new Map([...withdrawn, ...labels()])];
 }
 
 function unsaved() {
-  return lines().filter(([cells, label]) => state.downloaded[cells] !== label);
+  return lines().filter(([fields, label]) => state.downloaded[fields] !== label);
 }
 
 function answer(label) {
-  const { cells, guess, confidence } = EVENTS[place];
-  state.history.push({ cells, before: state.answers[cells] });
-  state.answers[cells] = label;
+  const { fields, guess, confidence } = EVENTS[place];
+  state.history.push({ fields, before: state.answers[fields] });
+  state.answers[fields] = label;
   keep();
   const guessed = `The model had said ${guess}, at ${Math.round(100 * confidence)}%.`;
   const said = `Event ${place + 1}: ${label}. ${label === SKIPPED ? "" : guessed}`;
@@ -74,11 +74,11 @@ function answer(label) {
 
 function undo() {
   if (!state.history.length) return;
-  const { cells, before } = state.history.pop();
-  if (before) state.answers[cells] = before;
-  else delete state.answers[cells];
+  const { fields, before } = state.history.pop();
+  if (before) state.answers[fields] = before;
+  else delete state.answers[fields];
   keep();
-  place = PLACES.get(cells);
+  place = PLACES.get(fields);
   show("Undone.");
 }
 
@@ -97,7 +97,7 @@ function lakeFolder() {
 
 function download() {
   if (!lines().length) return;
-  const text = ["site,time,label", ...lines().map((cells) => cells.join(",")), ""].join("\n");
+  const text = ["site,time,label", ...lines().map((fields) => fields.join(",")), ""].join("\n");
   // The later of two files wins, so their names sort in the order of their making.
   const name = `labels-${new Date().toISOString().replace(/[-:.Z]/g, "")}.csv`;
   const href = URL.createObjectURL(new Blob([text], { type: "text/csv" }));
@@ -114,7 +114,7 @@ async function saveToLake() {
   const sent = unsaved();
   if (!sent.length) return;
   try {
-    await saveLabels({ lines: sent.map(([cells, label]) => ({ ...fieldsOf(cells), label })) });
+    await saveLabels({ lines: sent.map(([fields, label]) => ({ ...fieldsOf(fields), label })) });
     Object.assign(state.downloaded, Object.fromEntries(sent));
     keep();
     show(...byId("status").childNodes);
@@ -123,9 +123,9 @@ async function saveToLake() {
   }
 }
 
-// The reverse of how `cells` are written: a quoted site, guarded against spreadsheets, and a time.
-function fieldsOf(cells) {
-  const [, site, time] = cells.match(/^"(.*)",(.*)$/);
+// The reverse of how `fields` are written: a quoted site, guarded against spreadsheets, and a time.
+function fieldsOf(fields) {
+  const [, site, time] = fields.match(/^"(.*)",(.*)$/);
   return { site: site.replaceAll('""', '"').replace(/^'(?='*[=+\-@])/, ""), time };
 }
 
@@ -147,9 +147,9 @@ function show(...status) {
   byId("save").disabled = !(IS_SERVED ? waiting : lines().length);
   clearTimeout(pause);
   if (IS_SERVED && waiting) pause = setTimeout(saveInTurn, PAUSE_MS);
-  for (const choice of choices) choice.ariaPressed = choice.value === state.answers[event.cells];
+  for (const choice of choices) choice.ariaPressed = choice.value === state.answers[event.fields];
   [...byId("strip").children].forEach((mark, each) => {
-    mark.dataset.label = state.answers[EVENTS[each].cells] ?? "";
+    mark.dataset.label = state.answers[EVENTS[each].fields] ?? "";
     mark.ariaCurrent = each === place;
   });
   drawEvent(byId("plots"), event);
