@@ -11,6 +11,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from grid_pipeline.arrays import Bools, Floats, Ints
 from grid_pipeline.signals.oscillations.channels import Channel, Phasors
+from grid_pipeline.signals.spans import find_spans
 
 LOWEST_HZ = 0.095
 SMALLEST_HZ = 0.0015
@@ -79,7 +80,12 @@ def _spectra(channel: Channel, window_s: int) -> Phasors:
     length = window_s * channel.rate_hz
     frames = sliding_window_view(np.pad(channel.steps, (length // 2, length)), length)
     taper = (np.hanning(length + 1)[:-1] * 4 / length).astype(np.float32)
-    return rfft(frames[:: length // 2] * taper, overwrite_x=True)
+    frames = frames[:: length // 2]
+    is_held = frames.any(axis=1)
+    spectra = np.zeros((len(frames), length // 2 + 1), np.complex64)
+    for start, stop in zip(*find_spans(is_held), strict=True):
+        spectra[start:stop] = rfft(frames[start:stop] * taper, overwrite_x=True)
+    return spectra
 
 
 def _peaks(sizes: Floats, channel: Channel, window_s: int) -> tuple[Ints, Ints, Floats]:

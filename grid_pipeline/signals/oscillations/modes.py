@@ -18,6 +18,7 @@ _BLOCK = BLOCK_S * _RATE_HZ
 _FULL = 0.85
 """A site takes part if it has this share of what the fullest site has."""
 _SEGMENT = 5 * _RATE_HZ
+_KEPT = 0.95
 
 
 class Mode(NamedTuple):
@@ -37,8 +38,6 @@ class Forcing(NamedTuple):
 
 def _ambient(traces: Sequence[Floats], skipped: Sequence[Forcing]) -> tuple[Floats, Bools]:
     """Each site's blocks at 5 Hz without drift, gaps or disturbances, and their good segments."""
-    from scipy.signal import lfilter
-
     steps = np.full((len(traces), len(traces[0]) // 2), np.nan, np.float32)
     for row, trace in zip(steps, traces, strict=True):
         row[1:] = np.diff(trace[0::2] + trace[1::2]) / 2
@@ -55,10 +54,19 @@ def _ambient(traces: Sequence[Floats], skipped: Sequence[Forcing]) -> tuple[Floa
     is_shared = (is_good | (counts < _FULL * counts.max(axis=0))).all(axis=0)
     is_good &= is_shared | (is_shared.sum(axis=1, keepdims=True) < 0.6 * counts.max(axis=0))
     segments[~is_good] = 0
-    for row in steps:
-        # Summing the steps again with a leak is a high-pass filter that a gap does not upset.
-        row[:] = lfilter([1], [1, -0.95], row)
-    return steps.reshape(len(traces), -1, _BLOCK), is_good
+    return _leaky_sums(steps).reshape(len(traces), -1, _BLOCK), is_good
+
+
+def _leaky_sums(steps: Floats) -> Floats:
+    """Each row's steps summed again with a leak: a high-pass filter that a gap does not upset.
+
+    This is `lfilter([1], [1, -_KEPT])`, but scipy.signal takes longer to import than a day's modes
+    take to find.
+    """
+    from scipy.linalg.lapack import stbtrs
+
+    bands = np.full((steps.shape[1], 2), [1, -_KEPT], np.float32).T
+    return stbtrs(bands, steps.T, uplo="L", diag="U", overwrite_b=True)[0].T
 
 
 def find_modes(traces: Sequence[Floats], forcings: Sequence[Forcing] = ()) -> Iterator[Mode]:

@@ -47,7 +47,7 @@ def measure_flow(
     angle, unit = (frequency / (1j * wave.frequency_hz), error / wave.frequency_hz), _DEGREE
     if "angle" in has:
         unit = _angle_unit(has["angle"], wave, angle[0], rate_hz, first_s)
-        measured = swing(_unwrapped(has["angle"] * unit))
+        measured = wave.phasor(_unwrapped(has["angle"] * unit, rate_hz), first_s)
         # The angle shares the power's delay, so it is the better, unless it is a relative one.
         if _agree(measured[0], angle[0], wave.frequency_hz):
             angle = measured
@@ -99,17 +99,16 @@ def _product(first: tuple[complex, float], second: tuple[complex, float]) -> tup
 
 def _angle_unit(angle: Floats, wave: Wave, expected: complex, rate_hz: int, first_s: int) -> float:
     """Radians to the unit. Degrees that stay small are told by how far they swing."""
-    as_radians, _ = wave.phasor(Channel.of(_unwrapped(angle), rate_hz), first_s)
+    as_radians, _ = wave.phasor(_unwrapped(angle, rate_hz), first_s)
     is_wrapped_within_a_turn = np.nanmax(np.abs(angle)) <= 2 * np.pi + 0.01
     ratio = abs(as_radians) / (abs(expected) + 1e-30)
     return 1.0 if ratio < 8 and (is_wrapped_within_a_turn or ratio > 0.5) else _DEGREE
 
 
-def _unwrapped(radians: Floats) -> Floats:
-    known = ~np.isnan(radians)
-    whole = radians.astype(float)
-    whole[known] = np.unwrap(whole[known])
-    return whole
+def _unwrapped(radians: Floats, rate_hz: int) -> Channel:
+    channel = Channel.of(radians, rate_hz)
+    turns = np.rint(channel.steps / (2 * np.pi))
+    return channel._replace(steps=channel.steps - 2 * np.pi * turns)
 
 
 def _agree(measured: complex, expected: complex, frequency_hz: float) -> bool:
