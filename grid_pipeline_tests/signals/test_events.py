@@ -232,6 +232,12 @@ def test_a_fall_recorded_in_steps_of_ten_millihertz_is_the_only_event(seed, fram
     assert onsets(series.frequency_hz) == [pytest.approx(3000, abs=5)]
 
 
+def test_a_spike_of_six_digits_is_found_wherever_the_last_digit_flickers():
+    places = np.arange(2000, HOUR, 4000)
+    series = ambient(HOUR) + sum(spike(place, HOUR, 0.06) for place in places)
+    assert onsets(series.round(2)) == pytest.approx(places, abs=3)
+
+
 def test_one_step_in_a_noiseless_series_is_an_event_and_not_its_resolution():
     assert onsets(np.where(np.arange(6000) < 3000, 50.0, 49.9)) == [3000]
 

@@ -29,6 +29,9 @@ _ROUTINE_COUNTS, _ROUTINE_BLOCKS_AROUND = (6, 9), 7
 # One change of level may be an event in a noiseless series, unless it is as small as 20 mHz.
 _FINE_HZ, _USUAL_COARSEST_HZ, _COARSEST_HZ = 0.001, 0.021, 0.101
 _STILL_SHARE = 0.05
+# A segment's usual peak response to rounding alone, in standard deviations, and the multiple of
+# that which a limit allows for.
+_ROUNDING_PEAK, _ROUNDING_MARGIN = 2, 4
 
 
 class Screened(NamedTuple):
@@ -91,7 +94,7 @@ def default_screen(
     response = responses(steps, rate_hz=rate_hz)
     if response.size == 0:
         return Screened(response, response)
-    usual = np.stack([_usual_limit(*each) for each in zip(response, bank, strict=True)])
+    usual = np.stack([_usual_limit(*each, resolution_hz) for each in zip(response, bank, strict=True)])
     usual = np.maximum(usual, np.outer([one.digits for one in bank], resolution_hz))
 
     # Counted before the settings apply, so that a stricter one never gives more flags.
@@ -109,7 +112,7 @@ def _score(response: Floats, limits: Floats) -> Floats:
     return np.fmax(response / by_segment[:, : response.shape[1]], 0)
 
 
-def _usual_limit(response: Floats, one: Filter) -> Floats:
+def _usual_limit(response: Floats, one: Filter, resolution_hz: Floats | float) -> Floats:
     """One filter's limit in each block of segments, from that block and its neighbours."""
     pools = _blocks_around(response)
     # Sorting puts NaN last, and is many times faster than nanmedian.
@@ -122,7 +125,12 @@ def _usual_limit(response: Floats, one: Filter) -> Floats:
         return np.maximum(mean, _LEAST_RESPONSE_HZ)
 
     spread = level(_UPPER_SHARES) / level(_MIDDLE_SHARES)
-    limit = level(np.array([0.5])) * np.clip(spread**_SPREAD_POWER, _LEAST_LIMIT, one.limit)
+    median = level(np.array([0.5]))
+    # Rounding raises the median, but has none of the rare large values that the factor is for.
+    rounding = _ROUNDING_PEAK * resolution_hz * np.linalg.norm(one.kernels[0]) / np.sqrt(12)
+    ambient = np.sqrt(np.maximum(median**2 - rounding**2, 0))
+    factor = np.clip(spread**_SPREAD_POWER, _LEAST_LIMIT, one.limit)
+    limit = np.minimum(factor * median, factor * ambient + _ROUNDING_MARGIN * rounding)
     return np.where(counts >= _MIN_SEGMENTS, limit, np.nan)
 
 
