@@ -7,9 +7,11 @@ import re
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import groupby
 from pathlib import Path
-from typing import Any
+from stat import S_ISREG
+from typing import Any, NamedTuple
 
 import xxhash
 
@@ -25,6 +27,16 @@ HIDDEN = re.compile(r"(^|/)(\.|~\$)+")
 WHOLE_LINES_REST_S = 3
 COPY_PREFIX = "_copy-"
 """Starts the name of a folder that keeps a file apart from another of the same name."""
+
+
+class Stat(NamedTuple):
+    size: int
+    modified_ns: int
+    changed_ns: int
+
+
+Signature = tuple[Stat, Stat | None]
+"""Of a file and of its record. While it stays the same, so do they."""
 
 
 @dataclass(frozen=True)
@@ -61,16 +73,25 @@ def hash_file(path: Path) -> str:
         return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
 
 
+def _scan(lake: Lake, source: Source) -> dict[str, Signature]:
+    """The source's files, by their names in its folder. There may be one for every minute."""
+    top, stats = lake.landing / source, {}
+    for place, _, files in os.walk(top):
+        inside = "".join(f"{part}/" for part in Path(place).relative_to(top).parts)
+        for file in files:
+            with suppress(OSError):  # it is being removed, or is a broken link
+                if S_ISREG((stat := os.stat(f"{place}/{file}")).st_mode):  # noqa: PTH116
+                    stats[inside + file] = Stat(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+    return {
+        name: (stats[name], stats.get(name + SIDECAR))
+        for name in sorted(stats)
+        if not (name.endswith((SIDECAR, *UNFINISHED)) or HIDDEN.search(name))
+    }
+
+
 def landed_paths(lake: Lake, source: Source) -> dict[str, Path]:
     """By their names in the source's folder."""
-    top, paths = lake.landing / source, {}
-    for place, _, files in os.walk(top):  # rglob takes several times as long
-        folder = Path(place)
-        inside = "".join(f"{part}/" for part in folder.relative_to(top).parts)
-        for file in files:
-            if not (file.endswith((SIDECAR, *UNFINISHED)) or HIDDEN.search(inside + file)):
-                paths[inside + file] = folder / file
-    return {name: paths[name] for name in sorted(paths) if paths[name].is_file()}
+    return {name: lake.landing / source / name for name in _scan(lake, source)}
 
 
 def landed(lake: Lake, source: Source) -> list[Landed]:
@@ -78,27 +99,42 @@ def landed(lake: Lake, source: Source) -> list[Landed]:
     return lake.remember(("landed", source), lambda: _list(lake, source))
 
 
+@lru_cache(16)
+def _recorded(_folder: Path) -> dict[str, tuple[Signature, Landed]]:
+    """The files whose records this process has read, so that listing them again opens none."""
+    return {}
+
+
 def _list(lake: Lake, source: Source) -> list[Landed]:
-    memo_path = lake.cache / f"hashes-{source}.json"
+    memo_path, recorded = lake.cache / f"hashes-{source}.json", _recorded(lake.landing / source)
     memo, files = read_json(memo_path) or {}, []
-    seen: dict[str, list[Any]] = {}
-    for name, path in landed_paths(lake, source).items():
-        if lake.is_patient and _is_arriving(lake, path):
+    hashes: dict[str, list[Any]] = {}
+    for name, signature in _scan(lake, source).items():
+        stat = signature[0]
+        if name in recorded and recorded[name][0] == signature:
+            files.append(recorded[name][1])
+            hashes[name] = [*stat, files[-1].digest]
+            continue
+        path = lake.landing / source / name
+        if lake.is_patient and _is_arriving(lake, path, stat):
             if "added" in (record := read_record(path)):  # until then it is what it was
                 files.append(Landed(path, name, source, record["digest"], record))
             continue
         with suppress(FileNotFoundError):  # it is being removed
-            stat = path.stat()
-            looks = [stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns]
             known = memo.get(name, [None])
-            seen[name] = known if known[:-1] == looks else [*looks, hash_file(path)]
-            record = read_record(path)
-            if record.get("digest") != seen[name][-1]:  # dropped or overwritten by hand
-                options = record.get("options", {})
-                record = {"options": options, "digest": seen[name][-1], "bytes": stat.st_size}
-            files.append(Landed(path, name, source, seen[name][-1], record))
-    if seen != memo:
-        lake.write_json(memo_path, seen)
+            hashes[name] = known if known[:-1] == [*stat] else [*stat, hash_file(path)]
+            record, digest = read_record(path), hashes[name][-1]
+            if record.get("digest") != digest:  # dropped or overwritten by hand
+                record = {
+                    "options": record.get("options", {}),
+                    "digest": digest,
+                    "bytes": stat.size,
+                }
+            files.append(Landed(path, name, source, digest, record))
+            if "added" in record:
+                recorded[name] = signature, files[-1]
+    if hashes != memo:
+        lake.write_json(memo_path, hashes)
     return sorted(files, key=lambda file: (file.record.get("added", math.inf), file.name))
 
 
@@ -147,22 +183,27 @@ def read_record(path: Path) -> dict[str, Any]:
 
 def still_arriving(lake: Lake) -> list[Path]:
     """Files dropped by hand that have changed so lately that they may still be being copied."""
-    paths = (path for source in SOURCES for path in landed_paths(lake, source).values())
-    return [path for path in paths if _is_arriving(lake, path)]
+    since_ns = (time.time() - lake.settings[OperationSettings].settle_s) * 1e9
+    recent = {
+        lake.landing / source / name: stat
+        for source in SOURCES
+        for name, (stat, _) in _scan(lake, source).items()
+        if stat.changed_ns > since_ns
+    }
+    return [path for path, stat in recent.items() if _is_arriving(lake, path, stat)]
 
 
-def _is_arriving(lake: Lake, path: Path) -> bool:
+def _is_arriving(lake: Lake, path: Path, stat: Stat) -> bool:
     """Text that ends with a whole line hardly waits: at worst, its later rows are yet to come."""
+    rested_s = time.time() - stat.changed_ns / 1e9
+    if rested_s >= lake.settings[OperationSettings].settle_s:
+        return False
+    if read_record(path).get("bytes") == stat.size:
+        return False
     with suppress(FileNotFoundError):
-        stat = path.stat()
-        rested_s = time.time() - stat.st_ctime
-        if rested_s >= lake.settings[OperationSettings].settle_s:
-            return False
-        if read_record(path).get("bytes") == stat.st_size:
-            return False
         if rested_s < WHOLE_LINES_REST_S or path.suffix.lower() not in (".csv", ".tsv", ".txt"):
             return True
         with path.open("rb") as file:
-            file.seek(max(0, stat.st_size - 1))
+            file.seek(max(0, stat.size - 1))
             return file.read(1) != b"\n"
     return False

@@ -4,13 +4,14 @@ A piece that has its day to itself is moved into the raw table as it is. Only th
 that several files share stay in the cache.
 """
 
+import os
 import re
 import shutil
 import time
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -151,9 +152,34 @@ def _meant_for(lake: Lake, file: Landed) -> str | None:
     return None
 
 
+@lru_cache(16)
+def _recalled_before(_folder: Path, _settings: str) -> dict[str, Parsed]:
+    """What this process has found in the cache, so that it need not open each file's again."""
+    return {}
+
+
 def _recalled(lake: Lake, source: Source) -> dict[str, Parsed | None]:
-    files = landed(lake, source)
-    return lake.remember(("parsed", source), lambda: {f.name: _recall(lake, f) for f in files})
+    def recall_all() -> dict[str, Parsed | None]:
+        settings = [lake.settings[NesoClockSettings], lake.settings[ClassSettings]]
+        before = _recalled_before(lake.landing / source, str(settings))
+        keys = set(_cached_keys(lake))
+        found: dict[str, Parsed | None] = {}
+        for file in landed(lake, source):
+            parsed = before.get(file.name)
+            if not (parsed and parsed.file is file and parsed.key in keys):
+                parsed = _recall(lake, file)
+                # The key of half a COMTRADE record depends on the other half.
+                if parsed and file.path.suffix.lower() not in (".cfg", ".dat"):
+                    before[file.name] = parsed
+            found[file.name] = parsed
+        return found
+
+    return lake.remember(("parsed", source), recall_all)
+
+
+def _cached_keys(lake: Lake) -> list[str]:
+    folder = lake.cache / "read"
+    return os.listdir(folder) if folder.exists() else []  # noqa: PTH208 (a Path each is slow)
 
 
 def parsed_files(lake: Lake, source: Source) -> list[Parsed]:
@@ -197,7 +223,7 @@ def files_of(lake: Lake, month: str) -> list[Landed]:
 
 def prune(lake: Lake) -> None:
     """Delete what was read from files that have gone, once no run can still need it."""
-    keys = {key_of(lake, file) for source in READ_SOURCES for file in landed(lake, source)}
-    for folder in lake.cache.glob("read/*"):
-        if folder.name not in keys and folder.stat().st_mtime < time.time() - 3600:
+    keys = {parsed.key for source in READ_SOURCES for parsed in parsed_files(lake, source)}
+    for key in set(_cached_keys(lake)) - keys:
+        if (folder := pieces_folder(lake, key)).stat().st_mtime < time.time() - 3600:
             shutil.rmtree(folder, ignore_errors=True)
