@@ -1,6 +1,5 @@
-"""Ingestion as a competent pandas user writes it. As a script, it is the PMU baseline."""
+"""Ingestion and spectra as a competent pandas and statsmodels user writes them."""
 
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -12,12 +11,14 @@ from grid_pipeline.signals.spectra import ORDER, PEAK_BINS, STEP, WINDOW
 RATE_HZ = 10
 
 
-def plain_neso_clean(path: Path, out: Path, spelling: str | None = None) -> pd.DataFrame:
+def plain_neso_clean(path: Path, out: Path, time_format: str | None = None) -> pd.DataFrame:
     rows = pd.read_csv(path, engine="pyarrow")
-    if spelling is None:
+    if time_format is None:
         times = pd.DatetimeIndex(rows.dtm).tz_localize("UTC")
     else:
-        times = pd.DatetimeIndex(pd.to_datetime(rows.dtm, format=spelling, utc="%z" in spelling))
+        times = pd.DatetimeIndex(
+            pd.to_datetime(rows.dtm, format=time_format, utc="%z" in time_format)
+        )
     if times.tz is None:
         times = times.tz_localize("Europe/London", ambiguous="infer").tz_convert("UTC")
     series = pd.Series(rows.f.to_numpy(), times)
@@ -41,23 +42,3 @@ def plain_spectra(frequency_hz: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         fft_peak.append(np.abs(np.fft.rfft(window)).max())
         peak_power.append(sigma**2 / (RATE_HZ * np.abs(1 - waves @ phi).min() ** 2))
     return np.array(fft_peak), 10 * np.log10(peak_power)
-
-
-def plain_pmu_screen(folder: Path, out: Path) -> None:
-    files = sorted(folder.glob("*_*.csv"))
-    for site in sorted({path.name.rpartition("_")[0] for path in files}):
-        days = [path for path in files if path.name.rpartition("_")[0] == site]
-        raw = pd.concat(pd.read_csv(path, engine="pyarrow") for path in days)
-        raw.to_parquet(out / f"raw-{site}.parquet", index=False)
-        series = raw.set_index("timestamp").frequency.sort_index().replace(0, np.nan)
-        series = series.asfreq("100ms").interpolate(limit=10)
-        series.to_frame().to_parquet(out / f"clean-{site}.parquet")
-        fft_peak, peak_db = plain_spectra(series.to_numpy())
-        peaks = pd.DataFrame({"fft_peak": fft_peak, "yule_walker_peak_db": peak_db})
-        peaks["is_paper_flagged"] = (peaks > peaks.mean() + 3 * peaks.std()).all(axis=1)
-        peaks = peaks.assign(site=raw.pmu_id.iloc[0], start_time=series.index[::50][: len(peaks)])
-        peaks.to_parquet(out / f"spectra-{site}.parquet")
-
-
-if __name__ == "__main__":
-    plain_pmu_screen(Path(sys.argv[1]), Path(sys.argv[2]))

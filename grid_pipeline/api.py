@@ -73,7 +73,7 @@ class GridLake:
 
     def remove(self, file: Path | str, source: Any = None) -> Path:
         """Withdraw a landed file. Returns where its bytes are kept."""
-        from grid_pipeline.sources.landing.add import withdraw
+        from grid_pipeline.sources.landing.withdrawal import withdraw
 
         return withdraw(self.opened(), str(file), source)
 

@@ -1,6 +1,9 @@
-"""A simulated NESO month in each era's spelling, from its file to `neso_clean`."""
+"""A simulated NESO month in each era's time format, from its file to `neso_clean`.
 
-from collections.abc import Iterator
+The median is that of a process that has its libraries loaded, as in a backfill.
+"""
+
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -10,6 +13,7 @@ import pandas as pd
 
 from benchmarks.case import Case
 from benchmarks.plain_ingest import plain_neso_clean
+from benchmarks.polars_ingest import polars_neso_clean
 from benchmarks.processes import landed_lake
 from grid_pipeline.lake.build import build
 from grid_pipeline.lake.layout import Lake
@@ -23,14 +27,15 @@ ERAS = {
 }
 
 
-def write_month(path: Path, month: str, spelling: str | None, values: np.ndarray) -> Path:
+def write_month(path: Path, month: str, time_format: str | None, values: np.ndarray) -> Path:
     utc = pd.date_range(month, periods=len(values), freq="1s")
     local = utc.tz_localize("UTC").tz_convert("Europe/London").tz_localize(None)
     rows = pd.DataFrame(
-        {"time": local if spelling else utc, "is_summer": local != utc, "f": values}
+        {"time": local if time_format else utc, "is_summer": local != utc, "f": values}
     )
-    stamp = f"strftime(time, '{(spelling or '%Y-%m-%d %H:%M:%S').removesuffix('%z')}')"
-    stamp += " || if(is_summer, '+0100', '+0000')" * ("%z" in (spelling or ""))
+    stamp = f"strftime(time, '{(time_format or '%Y-%m-%d %H:%M:%S').removesuffix('%z')}')"
+    if "%z" in (time_format or ""):
+        stamp += " || if(is_summer, '+0100', '+0000')"
     duckdb.from_df(rows).select(f"{stamp} AS dtm, f").write_csv(str(path))
     return path
 
@@ -41,8 +46,8 @@ def ours(scratch: Path, path: Path, month: str) -> Path:
     return neso_clean.folder(lake, month)
 
 
-def theirs(path: Path, spelling: str | None) -> Path:
-    plain_neso_clean(path, path.with_suffix(".parquet"), spelling)
+def theirs(clean: Callable, path: Path, time_format: str | None) -> Path:
+    clean(path, path.with_suffix(".parquet"), time_format)
     return path.with_suffix(".parquet")
 
 
@@ -58,25 +63,28 @@ def same_samples(own: Path, rival: Path) -> None:
 
 def cases(scratch: Path) -> Iterator[Case]:
     values = simulate_gb(31 * 86_400, seed=3)
-    for month, (era, spelling, target) in ERAS.items():
-        path = write_month(scratch / f"f-{month}.csv", month, spelling, values)
-        yield Case(
-            work=f"a NESO month, file to `neso_clean`: {era}",
-            rival="pandas: read, parse, reindex, interpolate, write",
-            target=target,
-            ours=partial(ours, scratch, path, month),
-            baseline=partial(theirs, path, spelling),
-            agree=same_samples,
-            repeats=3 if spelling else 7,
-            text_bytes=path.stat().st_size,
-        )
+    for month, (era, time_format, target) in ERAS.items():
+        path = write_month(scratch / f"f-{month}.csv", month, time_format, values)
+        rivals = [("Polars", polars_neso_clean, 1), ("pandas", plain_neso_clean, target)]
+        for library, clean, ratio in rivals:
+            is_slow = time_format and library == "pandas"
+            yield Case(
+                work=f"a NESO month, file to `neso_clean`: {era}",
+                rival=f"{library}: read, parse, reindex, interpolate, write one file",
+                target=ratio,
+                ours=partial(ours, scratch, path, month),
+                baseline=partial(theirs, clean, path, time_format),
+                agree=same_samples,
+                repeats=1 if is_slow else 7,
+                text_bytes=path.stat().st_size,
+            )
     path = scratch / "f-2023-10.csv"
     yield Case(
         work="size of `neso_clean`, lossless, a sample",
         rival="default Parquet",
         target=4,
         ours=partial(ours, scratch, path, "2023-10"),
-        baseline=partial(theirs, path, None),
+        baseline=partial(theirs, plain_neso_clean, path, None),
         agree=same_samples,
         repeats=1,
         size=lambda written: bytes_of(written) / len(values),

@@ -4,6 +4,7 @@ GRID_PLANTED names a folder with the planted benchmark. Without it, as many rows
 """
 
 import os
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -11,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.case import Case
-from benchmarks.processes import grid_pipeline, landed_lake, measure
+from benchmarks.processes import Cost, grid_pipeline, measure
 from grid_pipeline.sources.simulator.files import write_pmu
 from grid_pipeline.sources.simulator.sites import simulate_sites
 
@@ -33,15 +34,17 @@ def cases(scratch: Path) -> Iterator[Case]:
     files = sorted(folder.glob("*_*.csv"))
 
     def ours() -> tuple:
-        lake = landed_lake(scratch, "pmu", files)
-        return lake, grid_pipeline(lake, "run", "--select", "pmu_screen")
+        shutil.rmtree(lake := scratch / "lake", ignore_errors=True)
+        added = grid_pipeline(lake, "add", "pmu", *files)
+        run = grid_pipeline(lake, "run", "--select", "pmu_screen")
+        return lake, Cost(added.seconds + run.seconds, max(added.peak_mb, run.peak_mb))
 
     yield Case(
-        work=f"36 million {kind} PMU rows, landed files to `pmu_screen`, whole process",
-        rival="a pandas and statsmodels script writing raw, clean and spectra",
-        target=5,
+        work=f"36 million {kind} PMU rows, `add` and `run` to `pmu_screen`, whole processes",
+        rival="a Polars and numpy script writing raw, clean and spectra",
+        target=2,
         ours=ours,
-        baseline=lambda: (scratch, measure("-m", "benchmarks.plain_ingest", folder, scratch)),
+        baseline=lambda: (scratch, measure("-m", "benchmarks.polars_ingest", folder, scratch)),
         agree=same_peaks,
         repeats=2,
         text_bytes=sum(path.stat().st_size for path in files),

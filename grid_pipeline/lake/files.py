@@ -20,7 +20,8 @@ Notes = dict[str, Any]
 """Figures for people, which a step may fill in. Those of a month's days are added up."""
 
 KEY = b"grid_pipeline"
-ROW_GROUP = 1 << 18
+ROW_GROUP = 3 << 18
+"""Each row group builds its dictionaries anew. This holds a 10 Hz day between its margins."""
 MODEL = Table(
     Column("name", TEXT, "The array's name."),
     Column("dtype", TEXT, "Its NumPy type."),

@@ -99,7 +99,7 @@ class Lake:
                 os.fsync(file.fileno())
             move(scratch, path)
             if not under:  # what is written in bulk can be built again, if its name is lost
-                _sync_folder(path.parent)
+                sync_folder(path.parent)
 
     def copy(self, source: Path, path: Path) -> None:
         with source.open("rb") as original, self.writing(path) as file:
@@ -143,7 +143,7 @@ def _lock(scratch: Path) -> BaseFileLock:
     return FileLock(scratch.with_suffix(".lock"), is_singleton=True)
 
 
-def _sync_folder(folder: Path) -> None:
+def sync_folder(folder: Path) -> None:
     if os.name == "posix":
         descriptor = os.open(folder, os.O_RDONLY)
         try:

@@ -61,7 +61,7 @@ def _is_constant(values: Any) -> bool:
 
 def _array(values: Any, column: Column, length: int) -> pa.Array:
     if values is None and column.is_nullable:
-        return pa.nulls(length, column.type)
+        return _nulls(length, column.type)
     if _is_constant(values):
         one = _array([values], column, 1)
         if column.type == CATEGORY:
@@ -72,13 +72,27 @@ def _array(values: Any, column: Column, length: int) -> pa.Array:
     if isinstance(values, np.ndarray) and values.ndim > 1:
         offsets = np.arange(len(values) + 1, dtype=np.int32) * np.prod(values.shape[1:])
         values = pa.ListArray.from_arrays(offsets, values.ravel())
+    if type(values) is np.ndarray and values.dtype == np.float64 and column.type == FLOAT:
+        values = _from_floats(values)
     if not isinstance(values, pa.Array):
-        # Arrow's own search for NaN is several times slower than NumPy's.
-        may_hold_nan = getattr(values, "dtype", None) != np.float64 or np.isnan(values).any()
-        values = pa.array(values, None if len(values) else column.type, from_pandas=may_hold_nan)
+        values = pa.array(values, None if len(values) else column.type, from_pandas=True)
     if values.null_count and not column.is_nullable:
         raise ValueError(f"The column {column.name} holds nulls.")
     return values if values.type == column.type else values.cast(column.type)
+
+
+def _from_floats(values: np.ndarray) -> pa.Array:
+    """With null for NaN. Arrow's own search for those is ten times slower."""
+    is_valid = np.packbits(values == values, bitorder="little")
+    buffers = [pa.py_buffer(each) for each in (is_valid, np.ascontiguousarray(values))]
+    return pa.Array.from_buffers(FLOAT, len(values), buffers)
+
+
+def _nulls(length: int, kind: pa.DataType) -> pa.Array:
+    if kind not in (FLOAT, INT):
+        return pa.nulls(length, kind)
+    zeros = pa.py_buffer(np.zeros(length))  # pages that are never touched cost nothing
+    return pa.Array.from_buffers(kind, length, [zeros, zeros], length)
 
 
 def to_matrix(column: pa.ChunkedArray) -> np.ndarray:

@@ -65,8 +65,11 @@ def clean(
     with np.errstate(invalid="ignore"):
         changes = np.diff(values)
     if len(values):
-        gap_s = max(max_gap_s + 1 / rate_hz, 1.5 * typical_step_us(times_us) / SECOND_US)
-        _mark_faults(reasons, times_us, values, changes, nominal_hz, stuck_s, gap_s, voltage)
+        usual_us = _typical_step_us(times_us)
+        gap_s = max(max_gap_s + 1 / rate_hz, 1.5 * usual_us / SECOND_US)
+        held = faults.held(times_us, changes, step_us=usual_us, stuck_s=stuck_s, gap_s=gap_s)
+        reasons[held] = STUCK
+        _mark_faults(reasons, times_us, values, changes, nominal_hz, voltage)
     if status is not None and status.any():
         reasons[np.nan_to_num(status).astype(np.int64) & unusable_status != 0] = FLAGGED
     if rate_hz == 1:
@@ -74,6 +77,8 @@ def clean(
 
     bad = np.flatnonzero(reasons != MEASURED)
     if is_on_grid and len(values) == length:
+        if not len(bad):
+            return Cleaned(first * step_us, values, reasons)
         grid, quality, nulls = values.copy(), reasons, bad
         grid[bad] = np.nan
     else:
@@ -108,7 +113,18 @@ def sampled_slowly(is_interpolated: Bools) -> Bools:
     return is_slow
 
 
-def typical_step_us(times_us: Ints) -> int:
+def slow_step_s(quality: Ints) -> float:
+    """How far apart the samples are in the slowly sampled part of a 1 Hz grid, or 0 if under 1%."""
+    is_measured, is_interpolated = quality == MEASURED, quality == INTERPOLATED
+    if not is_interpolated.any():
+        return 0
+    samples = np.flatnonzero(sampled_slowly(is_interpolated) & is_measured)
+    if len(samples) <= np.count_nonzero(is_measured) / 100:
+        return 0
+    return float(np.median(np.diff(samples)))
+
+
+def _typical_step_us(times_us: Ints) -> int:
     """The median time between samples, or a second if there is only one."""
     stride = len(times_us) // 1024 + 1
     steps = times_us[1::stride] - times_us[:-1:stride]
@@ -121,13 +137,9 @@ def _mark_faults(
     values: Floats,
     changes: Floats,
     nominal_hz: float,
-    stuck_s: float,
-    gap_s: float,
     voltage: Floats | None,
 ) -> None:
     """Where a sample has several faults, the one marked last is its reason."""
-    step_us = typical_step_us(times_us)
-    reasons[faults.held(times_us, changes, step_us=step_us, stuck_s=stuck_s, gap_s=gap_s)] = STUCK
     far = np.flatnonzero(~((values >= nominal_hz - RANGE_HZ) & (values <= nominal_hz + RANGE_HZ)))
     reasons[faults.out_of_range(times_us, values, far, nominal_hz)] = OUT_OF_RANGE
     reasons[dead_bus.reading_noise(changes)] = DEAD_BUS
@@ -153,7 +165,7 @@ def _bridge_slow_steps(grid: Floats, quality: Ints, slots: Ints) -> None:
 
 
 def _interpolate(grid: Floats, quality: Ints, starts: Ints, stops: Ints) -> None:
-    """Join the values either side of each run with a line, in the slots that are merely missing."""
+    """Join the values either side of each span with a line, in slots that are merely missing."""
     slots = span_indices(starts, stops)
     slots = slots[quality[slots] == MISSING]
     if len(slots):

@@ -76,6 +76,8 @@ def spikes(
     one neighbour, as for a last row that was cut off.
     """
     jumps = np.flatnonzero(np.abs(changes) > spike_hz + 1e-9)
+    if not len(jumps):
+        return jumps
     suspects = np.union1d(jumps, jumps + 1)
     suspects = suspects[is_good[suspects]]
     rows = suspects[:, None] + np.arange(-2, 3)

@@ -21,6 +21,9 @@ def slots_of(times_us: Ints, step_us: int) -> tuple[Ints, bool]:
     the offset that neighbouring stamps share is taken off first.
     """
     lead_us, steps = round((1 - _TURN) * step_us), np.diff(times_us)
+    if len(times_us) and (steps == step_us).all():
+        first = (times_us[0] + lead_us) // step_us
+        return np.arange(first, first + len(times_us)), True
     slots = times_us + lead_us
     slots //= step_us
     is_apart = steps > step_us * 6 // 10

@@ -1,30 +1,44 @@
-"""Adding files to the lake and withdrawing them. No original is ever deleted."""
+"""Adding files to the lake: each is looked at and copied, and then given its place in order."""
 
-import shutil
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from itertools import count
 from pathlib import Path
 from typing import Any
 
-from grid_pipeline.constants import SECOND_US
 from grid_pipeline.errors import GridError
-from grid_pipeline.lake.layout import Lake
+from grid_pipeline.lake.layout import Lake, move, sync_folder
+from grid_pipeline.parallel import in_threads
 from grid_pipeline.sources.landing.folder import (
     COPY_PREFIX,
     HIDDEN,
     SIDECAR,
     UNFINISHED,
     Landed,
+    Stat,
     after,
     hash_file,
-    landed_paths,
     record_arrivals,
+    remember_hashes,
     sidecar,
 )
-from grid_pipeline.sources.landing.names import land_each
-from grid_pipeline.sources.options import SOURCES, ReadOptions, Source
-from grid_pipeline.sources.reading.batches import Batch, show
-from grid_pipeline.sources.staging.cache import reader_for
+from grid_pipeline.sources.landing.given import Given, find_files, pack_comtrade
+from grid_pipeline.sources.landing.preview import Preview, preview
+from grid_pipeline.sources.landing.withdrawal import keep_withdrawn, unland
+from grid_pipeline.sources.options import ReadOptions, Source
+from grid_pipeline.sources.reading.containers import comtrade_pair
+
+FILES_AT_ONCE = 4
+
+
+@dataclass(frozen=True)
+class _Ready:
+    """A file that can be read. It has a synced `copy` in the lake, unless it is landed already."""
+
+    file: Landed
+    preview: Preview
+    copy: Path | None
 
 
 class Adder:
@@ -32,30 +46,47 @@ class Adder:
 
     def __init__(self, lake: Lake, source: Source, options: ReadOptions) -> None:
         self.lake, self.source, self.options = lake, source, options
-        self._lock = lake.lock(lake.landing)
-        self._starts: dict[tuple[str, int], tuple[Path, bytes]] | None = None
+        self._lock, self._exit = lake.lock(lake.landing), ExitStack()
+        self._scratch_numbers = count()
+        self._hashes: dict[str, list[Any]] = {}
 
     def __enter__(self) -> "Adder":
-        self._lock.acquire()
-        self.lake.forget()
-        files = record_arrivals(self.lake, self.source)
+        with ExitStack() as stack:
+            stack.enter_context(self._lock)
+            stack.callback(self.lake.forget)
+            self.lake.forget()
+            files = record_arrivals(self.lake, self.source)
+            self._exit = stack.pop_all()
         self._known = {(file.plain_name, file.digest): file for file in files}
         self._latest_namesake = {file.plain_name: file for file in files}
         self._latest = files[-1].record["added"] if files else 0.0
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.lake.forget()
-        self._lock.release()
+        with self._exit:
+            remember_hashes(self.lake, self.source, self._hashes)
 
-    def add(self, path: Path, name: str | None = None) -> list[str]:
+    def add(self, path: Path) -> list[str]:
         """Look at a file and land it. Returns what the user should know about how it is read."""
-        return self.land(self.describe(path, name or path.name))
+        return self.land(self.describe(path, path.name))
 
-    def add_all(self, given: Sequence[Path]) -> Iterator[str | GridError]:
+    def add_all(self, paths: Sequence[Path]) -> Iterator[str | GridError]:
         """Add files and folders that were given together. Yields a line or a fault for each."""
-        self._starts = {}
-        return land_each(given, self.source, self.add)
+        files, hidden = find_files(paths, self.source)
+        yield from (f"Skipped {path}: it is hidden." for path in hidden)
+        starts: dict[tuple[str, int], tuple[Path, bytes]] = {}
+        skipped = 0
+        for given, ready in zip(files, in_threads(self._try, files, FILES_AT_ONCE), strict=True):
+            if isinstance(ready, _Ready):
+                clash = _clash(given.path, ready.preview, starts)
+                yield clash or f"Landed {given.name}: {'; '.join(self._place(ready))}."
+            elif given.is_stray(ready, self.source):
+                skipped += 1
+                yield f"Skipped {ready}"
+            else:
+                yield ready
+        if skipped == len(files):
+            yield GridError(f"{', '.join(map(str, paths))} holds no files to add as {self.source}.")
 
     def describe(self, path: Path, name: str, **origin: Any) -> Landed:
         if not path.is_file():
@@ -64,15 +95,44 @@ class Adder:
         if name.endswith((SIDECAR, *UNFINISHED)):  # or it would be passed over
             name += ".csv"
         options = self.options.model_dump(mode="json", exclude_none=True)
-        digest = hash_file(path)
-        record = {"options": options, "digest": digest, "bytes": path.stat().st_size}
+        size, digest = path.stat().st_size, hash_file(path)
+        record = {"options": options, "digest": digest, "bytes": size}
         return Landed(path, name, self.source, digest, record | origin)
 
-    def land(self, new: Landed, replaced: list[Landed] | None = None) -> list[str]:
+    def land(self, new: Landed, replaced: Sequence[Landed] = ()) -> list[str]:
         """`replaced` are files to withdraw in its favour: the portal's earlier uploads."""
-        remarks, record = self._look(new), new.record
+        return self._place(self._prepare(new), replaced)
+
+    def _try(self, given: Given) -> _Ready | GridError:
+        try:
+            if not (pair := comtrade_pair(given.path)):
+                return self._prepare(self.describe(given.path, given.name))
+            pack_comtrade(pair, packed := self._scratch())
+            ready = self._prepare(self.describe(packed, f"{given.name}.zip"))
+            ready.preview.remarks.append(f"with {pair[1].name} it is kept as {given.name}.zip")
+            return ready
+        except GridError as fault:
+            return fault
+
+    def _scratch(self) -> Path:
+        name = self.lake.landing / str(next(self._scratch_numbers))
+        return self._exit.enter_context(self.lake.scratch(name, self._lock))
+
+    def _prepare(self, new: Landed) -> _Ready:
+        """The slow part, which several files can go through at once."""
+        seen = preview(self.lake, new)
+        if (new.name, new.digest) in self._known:
+            return _Ready(new, seen, None)
+        copy = self._scratch()
+        with self.lake.writing(copy, self._lock) as file:
+            if hash_file(new.path, file) != new.digest:
+                raise GridError(f"{new.path} changed as it was copied. Add it once it is complete.")
+        return _Ready(new, seen, copy)
+
+    def _place(self, ready: _Ready, replaced: Sequence[Landed] = ()) -> list[str]:
+        new, remarks, record = ready.file, ready.preview.remarks, ready.file.record
         target = self.lake.landing / self.source / new.name
-        old = {file.path for file in replaced or ()}
+        old = {file.path for file in replaced}
         if twin := self._known.get((new.name, new.digest)):
             target, record = twin.path, twin.record | record
             remarks.append("it was landed already")
@@ -88,111 +148,40 @@ class Adder:
             self._latest = after(self._latest)
             record = record | {"added": self._latest}
         for path in old:
-            _keep(self.lake, path)
+            keep_withdrawn(self.lake, path)
         if twin is None:
-            self._copy(new, target, record)
-        if twin and twin.record != record:
+            assert ready.copy is not None
+            self._move_in(ready.copy, target, record)
+        elif twin.record != record:
             self.lake.write_json(sidecar(target), record)
         for path in old - {target}:
-            _unlink(path)
+            unland(path)
         file = replace(new, path=target, record=record)
         self._known[new.name, new.digest] = self._latest_namesake[new.name] = file
         return remarks
 
-    def _look(self, file: Landed) -> list[str]:
-        if self.source == "images":
-            from grid_pipeline.sources.reading.image_archives import (
-                look,  # needs scipy, which is slow to import
-            )
-
-            return [look(file.path)]
-        reader = reader_for(self.lake, file)
-        firsts: dict[str, int] = {}
-        for site, batch in reader.batches(head_only=True):
-            if site not in firsts and site in reader.sites.not_in_file:
-                self._check_apart(file, site, batch)
-            firsts.setdefault(site, batch["time"][0])
-        if not firsts:
-            return ["no rows were seen at its start", *reader.remarks]
-        seen = f"its first row is at {show(next(iter(firsts.values())))} UTC"
-        if sites := [site for site in firsts if site]:
-            seen += f", site {', '.join(sites if len(sites) <= 6 else [*sites[:6], '...'])}"
-        rejected = [f"{line} is unreadable and is left out" for line in reader.rejected_lines[:3]]
-        return [seen, *reader.remarks, *rejected]
-
-    def _check_apart(self, file: Landed, site: str, rows: Batch) -> None:
-        """Files given together that start at once with other values are not one site's."""
-        if self._starts is not None:
-            start, values = (
-                (site, rows["time"][0] // SECOND_US),
-                rows["frequency_hz"][:10].tobytes(),
-            )
-            other, others_values = self._starts.setdefault(start, (file.path, values))
-            if values != others_values:
-                raise GridError(
-                    f"{file.path} and {other} start at the same time, and would both be {site!r}. "
-                    "Add each with its own --site or, if one revises the other, one at a time."
-                )
-
-    def _copy(self, new: Landed, target: Path, record: dict[str, Any]) -> None:
+    def _move_in(self, copy: Path, target: Path, record: dict[str, Any]) -> None:
         """The record comes first, so that a kill never leaves a file without its options."""
         is_replacing = target.exists()
-        with new.path.open("rb") as original, self.lake.writing(target) as copy:
-            shutil.copyfileobj(original, copy, 1 << 22)
-            if copy.tell() != record["bytes"]:
-                raise GridError(f"{new.path} changed as it was copied. Add it once it is complete.")
-            if not is_replacing:
-                self.lake.write_json(sidecar(target), record)
+        if not is_replacing:
+            self.lake.write_json(sidecar(target), record)
+        move(copy, target)
+        sync_folder(target.parent)
+        name = target.relative_to(self.lake.landing / self.source).as_posix()
+        self._hashes[name] = [*Stat.of(target.stat()), record["digest"]]
         if is_replacing:
             self.lake.write_json(sidecar(target), record)
 
 
-def _keep(lake: Lake, path: Path) -> Path:
-    """Copy a landed file and its options to withdrawn/."""
-    source = path.relative_to(lake.landing).parts[0]
-    folder = lake.root / "withdrawn" / source / hash_file(path)[:12]
-    for original in (path, sidecar(path)):
-        if original.exists():
-            lake.copy(original, folder / original.name)
-    return folder / path.name
-
-
-def _unlink(path: Path) -> None:
-    path.unlink()
-    sidecar(path).unlink(missing_ok=True)
-
-
-def withdraw(lake: Lake, name: str, source: Source | None = None) -> Path:
-    """Take a landed file out of the lake's inputs. Returns where its bytes are kept.
-
-    `name` is the user's own copy, the file in the landing folder, or the end of its path there.
-    """
-    paths = {
-        f"{each}/{inside}": path
-        for each in ([source] if source else SOURCES)
-        for inside, path in landed_paths(lake, each).items()
-    }
-    given = Path(name)
-    namesakes = {key: path for key, path in paths.items() if path.name == given.name}
-    matches = [key for key, path in namesakes.items() if path == given.absolute()]
-    if not matches and given.is_file():
-        digest = hash_file(given)
-        matches = [key for key, path in namesakes.items() if hash_file(path) == digest]
-        if namesakes and not matches:
-            raise GridError(
-                f"{name} is not landed: the landed file of that name has other contents. If that "
-                f"is the one to withdraw, name it as {' or '.join(namesakes)}."
+def _clash(
+    path: Path, seen: Preview, starts: dict[tuple[str, int], tuple[Path, bytes]]
+) -> GridError | None:
+    """Files given together that start at once with other values are not one site's."""
+    for (site, second), values in seen.starts.items():
+        other, others_values = starts.setdefault((site, second), (path, values))
+        if values != others_values:
+            return GridError(
+                f"{path} and {other} start at the same time, and would both be {site!r}. "
+                "Add each with its own --site or, if one revises the other, one at a time."
             )
-    if not matches:
-        matches = [name] if name in paths else [k for k in namesakes if k.endswith(f"/{name}")]
-    if not matches:
-        raise GridError(
-            f"{name} is not landed. `grid-pipeline sql 'FROM landed_files'` lists them."
-        )
-    if len(matches) > 1:
-        raise GridError(f"{name} could be {' or '.join(matches)}. Name one.")
-    with lake.lock(lake.landing):
-        kept = _keep(lake, paths[matches[0]])
-        _unlink(paths[matches[0]])
-    lake.forget()
-    return kept
+    return None

@@ -1,6 +1,5 @@
 """The landing folder: byte copies of the original files, each with its options beside it."""
 
-import hashlib
 import math
 import os
 import re
@@ -11,7 +10,7 @@ from functools import lru_cache
 from itertools import groupby
 from pathlib import Path
 from stat import S_ISREG
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import xxhash
 
@@ -33,6 +32,10 @@ class Stat(NamedTuple):
     size: int
     modified_ns: int
     changed_ns: int
+
+    @classmethod
+    def of(cls, stat: os.stat_result) -> "Stat":
+        return cls(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
 
 
 Signature = tuple[Stat, Stat | None]
@@ -68,9 +71,15 @@ def sidecar(path: Path) -> Path:
     return path.with_name(path.name + SIDECAR)
 
 
-def hash_file(path: Path) -> str:
+def hash_file(path: Path, copy: BinaryIO | None = None) -> str:
+    """The digest of a file's bytes, which are also written to `copy` if there is one."""
+    digest, buffer = xxhash.xxh3_128(), memoryview(bytearray(1 << 18))
     with path.open("rb") as file:
-        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
+        while size := file.readinto(buffer):
+            digest.update(buffer[:size])
+            if copy:
+                copy.write(buffer[:size])
+    return digest.hexdigest()
 
 
 def _scan(lake: Lake, source: Source) -> dict[str, Signature]:
@@ -81,7 +90,7 @@ def _scan(lake: Lake, source: Source) -> dict[str, Signature]:
         for file in files:
             with suppress(OSError):  # it is being removed, or is a broken link
                 if S_ISREG((stat := os.stat(f"{place}/{file}")).st_mode):  # noqa: PTH116
-                    stats[inside + file] = Stat(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+                    stats[inside + file] = Stat.of(stat)
     return {
         name: (stats[name], stats.get(name + SIDECAR))
         for name in sorted(stats)
@@ -106,7 +115,7 @@ def _recorded(_folder: Path) -> dict[str, tuple[Signature, Landed]]:
 
 
 def _list(lake: Lake, source: Source) -> list[Landed]:
-    memo_path, recorded = lake.cache / f"hashes-{source}.json", _recorded(lake.landing / source)
+    memo_path, recorded = _memo_path(lake, source), _recorded(lake.landing / source)
     memo, files = read_json(memo_path) or {}, []
     hashes: dict[str, list[Any]] = {}
     for name, signature in _scan(lake, source).items():
@@ -136,6 +145,17 @@ def _list(lake: Lake, source: Source) -> list[Landed]:
     if hashes != memo:
         lake.write_json(memo_path, hashes)
     return sorted(files, key=lambda file: (file.record.get("added", math.inf), file.name))
+
+
+def remember_hashes(lake: Lake, source: Source, hashes: dict[str, list[Any]]) -> None:
+    """Note the `Stat` and digest of files that were just landed, which spares reading them again."""
+    if hashes:
+        path = _memo_path(lake, source)
+        lake.write_json(path, (read_json(path) or {}) | hashes)
+
+
+def _memo_path(lake: Lake, source: Source) -> Path:
+    return lake.cache / f"hashes-{source}.json"
 
 
 def record_arrivals(lake: Lake, source: Source) -> list[Landed]:

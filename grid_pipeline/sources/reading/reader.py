@@ -21,8 +21,9 @@ from grid_pipeline.sources.reading.batches import Batch
 from grid_pipeline.sources.reading.cadence import SAMPLE, check_cadence
 from grid_pipeline.sources.reading.clocks import Timeline
 from grid_pipeline.sources.reading.exporters import NESO
+from grid_pipeline.sources.reading.parquet import ParquetTable
 from grid_pipeline.sources.reading.rows import TableRows
-from grid_pipeline.sources.reading.tables import ParquetTable, TextTable
+from grid_pipeline.sources.reading.text import TextTable
 
 BROKEN = (zipfile.BadZipFile, zlib.error, EOFError, UnicodeError, csv.Error, pa.ArrowException)
 

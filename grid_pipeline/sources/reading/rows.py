@@ -15,10 +15,12 @@ from grid_pipeline.settings.grid import NesoClockSettings
 from grid_pipeline.sources.options import Unreadable
 from grid_pipeline.sources.reading import limits, neso, values
 from grid_pipeline.sources.reading.batches import Batch, micros, pick
+from grid_pipeline.sources.reading.blocks import Block
 from grid_pipeline.sources.reading.clocks import Reject, from_zone
 from grid_pipeline.sources.reading.columns import Site
+from grid_pipeline.sources.reading.parquet import ParquetTable
 from grid_pipeline.sources.reading.sites import rows_by_owner
-from grid_pipeline.sources.reading.tables import Block, ParquetTable, TextTable
+from grid_pipeline.sources.reading.text import TextTable
 from grid_pipeline.sources.reading.timestamps import MIDNIGHT, TimeFormat, day_order, find_format
 
 RAGGED = (
@@ -63,7 +65,7 @@ class TableRows:
         numeric = [i for i in roles.used if self.is_series and np.isfinite(roles.numbers(i)).any()]
         types = dict.fromkeys(numeric, pa.float64())
         types |= dict.fromkeys(roles.site, pa.dictionary(pa.int32(), pa.string()))
-        types |= dict.fromkeys(roles.time, None if roles.time[1:] else time_format.arrow_type)
+        types |= dict.fromkeys(roles.time, pa.string() if roles.time[1:] else time_format)
         for block in [head] if head_only else self.table.blocks(types):
             rows, is_timed = self._times(block, time_format)
             fields = block.fields

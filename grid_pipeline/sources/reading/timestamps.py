@@ -59,6 +59,11 @@ class TimeFormat:
     is_wall_clock: bool = False
     arrow_type: pa.DataType | None = None
 
+    @property
+    def has_plain_clock(self) -> bool:
+        """Whether a stamp's first colon starts its minutes and seconds."""
+        return bool(self.formats and re.fullmatch(r"[^:]*:%M:%S[^:]*", self.formats[0]))
+
     def parse(self, fields: pa.Array) -> tuple[Ints, Bools]:
         """Microseconds from 1970, or NO_TIME, and which of them are known to be UTC."""
         if self.formats and self.arrow_type and pa.types.is_string(fields.type):

@@ -31,6 +31,7 @@ from grid_pipeline.sources.landing.folder import Landed, landed, record_arrivals
 from grid_pipeline.sources.options import SERIES, Source
 from grid_pipeline.sources.reading import limits
 from grid_pipeline.sources.reading.containers import comtrade_pair
+from grid_pipeline.sources.reading.plain_text import WORKLOAD
 from grid_pipeline.sources.reading.reader import Reader
 from grid_pipeline.sources.staging.split import Piece, PieceWriter, piece_of
 
@@ -119,7 +120,7 @@ def read_again(lake: Lake, file: Landed) -> Parsed:
         try:
             reader = reader_for(lake, file)
             if raw is None:
-                parsed.pieces = [piece_of(site, rows["time"]) for site, rows in reader.batches()]
+                parsed.pieces = [piece_of(site, [rows]) for site, rows in reader.batches()]
             else:
                 parsed.pieces = PieceWriter(
                     lake, raw, reader, parsed.as_input, folder, lock
@@ -198,6 +199,7 @@ def parse_all(lake: Lake, source: Source) -> list[Parsed]:
     """Read what is new, and return all."""
     record_arrivals(lake, source)
     while files := unread_files(lake, source):
+        WORKLOAD.expected_bytes = sum(file.record["bytes"] for file in files)
         done = in_threads(lambda file: parse(lake, file), files, FILES_AT_ONCE)
         list(progress(done, f"Reading {source} files", len(files), unit="file"))
         lake.forget()

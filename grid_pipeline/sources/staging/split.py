@@ -11,7 +11,6 @@ from typing import NamedTuple
 import numpy as np
 from filelock import BaseFileLock
 
-from grid_pipeline.arrays import Ints
 from grid_pipeline.constants import DAY_US
 from grid_pipeline.lake.files import Recipe, Stamp, read_stamp, write_parquet
 from grid_pipeline.lake.layout import Lake
@@ -38,9 +37,11 @@ class Piece(NamedTuple):
         return Part(self.day[:7], self.site or None, day=self.day)
 
 
-def piece_of(site: str, times: Ints) -> Piece:
-    first, last = int(times.min()), int(times.max())
-    return Piece(site, str(np.datetime64(first // DAY_US, "D")), first, last, len(times))
+def piece_of(site: str, batches: list[Batch]) -> Piece:
+    times = [rows["time"] for rows in batches]
+    first, last = int(min(map(np.min, times))), int(max(map(np.max, times)))
+    day = str(np.datetime64(first // DAY_US, "D"))
+    return Piece(site, day, first, last, sum(map(len, times)))
 
 
 def by_day(rows: Batch) -> Iterator[tuple[int, Batch]]:
@@ -73,18 +74,18 @@ class PieceWriter:
         rejected = named = 0
         with ThreadPoolExecutor(2) as encoders:
             for site, batches in self._days():
-                rows = join(batches)
-                pieces.append(piece_of(site, rows["time"]))
+                pieces.append(piece_of(site, batches))
                 stamp = Stamp(Recipe(self.raw.code, {}, self.inputs))
                 units = self.reader.units[site]
-                stamp.recording.units = {n: units.get(n, "") for n in CHANNELS if n in rows}
+                held = {name for rows in batches for name in rows}
+                stamp.recording.units = {n: units.get(n, "") for n in CHANNELS if n in held}
                 stamp.recording.is_neso = self.reader.is_neso
                 # A rejected row has no time, so it is counted with the next piece.
                 stamp.notes["rejected_rows"] = self.reader.rejected - rejected
                 stamp.notes["rejected_lines"] = self.reader.rejected_lines[named:]
                 rejected, named = self.reader.rejected, len(self.reader.rejected_lines)
                 path = self.folder / f"{len(pieces) - 1}.parquet"
-                writing.append(encoders.submit(self._write, path, pieces[-1].part, rows, stamp))
+                writing.append(encoders.submit(self._write, path, pieces[-1].part, batches, stamp))
                 if len(writing) > 4:
                     writing.popleft().result()
             for future in writing:
@@ -107,12 +108,13 @@ class PieceWriter:
                     yield name, waiting[name].pop(day)
         yield from ((site, rows) for site, days in waiting.items() for rows in days.values())
 
-    def _write(self, path: Path, part: Part, rows: Batch, stamp: Stamp) -> None:
+    def _write(self, path: Path, part: Part, batches: list[Batch], stamp: Stamp) -> None:
         published = read_stamp(self.raw.path(self.lake, part))
         if published and published.recipe == stamp.recipe:  # only the cache was lost
             return
         counts = Counter(dict.fromkeys(COUNTS, 0))
-        rows = tidy(rows, counts)
+        rows = tidy(join(batches), counts)
+        batches.clear()
         stamp.notes.update(counts)
         describe(stamp.recording, part, rows)
         table = self.raw.table

@@ -15,11 +15,9 @@ from grid_pipeline.lake.step import step
 from grid_pipeline.lake.stored import WithMargin
 from grid_pipeline.settings.grid import BandSettings, NesoCleanSettings
 from grid_pipeline.signals.cleaning.cleaner import (
-    INTERPOLATED,
-    MEASURED,
     RANGE_HZ,
     clean,
-    sampled_slowly,
+    slow_step_s,
 )
 from grid_pipeline.sources.staging.inputs import DayRows, LandedRows, MonthSpan
 from grid_pipeline.steps.cleaning import (
@@ -80,8 +78,5 @@ def neso_clean(
         span_us=np.array(span_us),
     )
     first, stop = ((np.array(part.bounds).view(np.int64) - cleaned.start_us) // SECOND_US).clip(0)
-    quality = cleaned.quality[first:stop]
-    samples = np.flatnonzero(sampled_slowly(quality == INTERPOLATED) & (quality == MEASURED))
-    if len(samples) > np.count_nonzero(quality == MEASURED) / 100:
-        recording.sample_step_s = float(np.median(np.diff(samples)))
+    recording.sample_step_s = slow_step_s(cleaned.quality[first:stop])
     return clean_rows([cleaned], part, recording, notes)

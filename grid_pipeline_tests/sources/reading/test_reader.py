@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from grid_pipeline.sources.reading import tables
+from grid_pipeline.sources.reading import text
 from grid_pipeline_tests.support import read_file, wander
 
 RATES = {"neso": "1s", "pmu": "100ms", "labels": "97s"}
@@ -128,7 +128,7 @@ def test_rows_and_line_numbers_do_not_depend_on_where_blocks_end(tmp_path_factor
     lines[bad + 1] = "not,a,row"
     path.write_bytes(end.join(lines).encode())
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(tables, "BLOCK_BYTES", block)
+        patch.setattr(text, "BLOCK_BYTES", block)
         found = read_file(path, "neso")
     assert found.frequency_hz.tolist() == rows.f.drop(bad).tolist()
     assert found.attrs["rejected"] == [f"blocks.csv, line {bad + 2}"]

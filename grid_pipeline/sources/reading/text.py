@@ -1,84 +1,27 @@
-"""Delimited text or Parquet, as blocks of fields."""
+"""Delimited text, as blocks of fields."""
 
 import csv
 import mmap
 import re
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
 from itertools import islice
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
-import pyarrow.parquet as pq
 
-from grid_pipeline.arrays import Ints
 from grid_pipeline.lake.prefetch import prefetched
 from grid_pipeline.sources.options import SERIES, ReadOptions, Source, Stray, Unreadable
 from grid_pipeline.sources.reading import limits
+from grid_pipeline.sources.reading.blocks import Block, Types, arrow_type
 from grid_pipeline.sources.reading.containers import Member
-from grid_pipeline.sources.reading.header import ColumnRoles, Header, find_header
+from grid_pipeline.sources.reading.header import ColumnRoles, find_header
+from grid_pipeline.sources.reading.plain_text import WORKLOAD, parse_plain
 from grid_pipeline.sources.reading.values import to_numbers
 
 HEAD_BYTES = 256 << 10
 BLOCK_BYTES = 7 << 20
-BLOCK_FIELDS = 2 << 20
 NULLS = [*arrow_csv.ConvertOptions().null_values, "#NaN"]
-Types = Mapping[int, pa.DataType | None]
-
-
-@dataclass(frozen=True)
-class Block:
-    """Fields by column index, each row's line, and the lines with too many or too few."""
-
-    fields: dict[int, pa.Array]
-    lines: Ints
-    ragged: list[int]
-    count: int = 0
-
-
-class ParquetTable:
-    decimal = "."
-
-    def __init__(self, member: Member, source: Source, options: ReadOptions) -> None:
-        self.member = member
-        with member.open() as stream:
-            schema = pq.read_schema(stream)
-        self._names = schema.names
-        self._flat = [field.name for field in schema if not pa.types.is_nested(field.type)]
-        head = next(self._batches(self._names[: limits.COLUMNS], 300), None)
-        sample = [[str(field)[:99] if field.is_valid else "" for field in c] for c in head or ()]
-        header = Header(self._names, sample or [[] for _ in self._names])
-        self.roles = ColumnRoles(header, source, options)
-
-    def _batches(self, names: list[str], rows: int) -> Iterator[pa.RecordBatch]:
-        with self.member.open() as stream:
-            file = pq.ParquetFile(
-                stream, read_dictionary=self._flat, buffer_size=1 << 20, pre_buffer=False
-            )
-            groups = map(file.metadata.row_group, range(file.num_row_groups))
-            self.member.check_size(sum(max(g.total_byte_size, 16 * g.num_rows) for g in groups))
-            yield from file.iter_batches(rows, columns=names)
-
-    def blocks(self, types: Types, *, head_only: bool = False) -> Iterator[Block]:
-        names, row = {index: self._names[index] for index in self.roles.used}, 1
-        rows = 4096 if head_only else BLOCK_FIELDS // max(4, len(names))
-        for batch in islice(self._batches([*names.values()], rows), 1 if head_only else None):
-            fields = {index: batch[name] for index, name in names.items()}
-            for index, column in fields.items():
-                if pa.types.is_dictionary(column.type):  # one long entry could stand for every row
-                    lengths = pc.binary_length(column.dictionary).take(column.indices)
-                    if (pc.mean(lengths).as_py() or 0) > limits.FIELD_BYTES:
-                        cause = (
-                            f"its fields are longer than the limit of {limits.FIELD_BYTES} bytes"
-                        )
-                        raise Unreadable(cause, row)
-                    fields[index] = (
-                        column if index in self.roles.site else column.dictionary_decode()
-                    )
-            yield Block(fields, np.arange(row, row + len(batch)), [])
-            row += len(batch)
 
 
 class TextTable:
@@ -149,7 +92,7 @@ class TextTable:
                     block = self._parse(view[start:cut], line, types, encoding)
                     if buffer.find(b'"', start, cut) >= 0:
                         self._check_quotes(buffer[start:cut], line, block)
-                    line += block.count
+                    line += block.line_count
                     block.ragged.extend([line] if torn else [])
                     yield block
 
@@ -168,7 +111,7 @@ class TextTable:
     def _check_quotes(self, text: bytes, line: int, block: Block) -> None:
         """An open quote swallows the lines that follow. Only a note may span several."""
         rows = text.splitlines()
-        if block.count < len(rows) and (not self._is_prose or text.count(b'"') % 2):
+        if block.line_count < len(rows) and (not self._is_prose or text.count(b'"') % 2):
             odd = next((index for index, row in enumerate(rows) if row.count(b'"') % 2), 0)
             raise Unreadable("a quote opens and is not closed on its line", line + odd)
 
@@ -177,6 +120,15 @@ class TextTable:
             text = str(text, encoding, "replace").encode()
         if self._header.delimiter == " ":
             text = b"\n".join(b" ".join(row.split()) for row in bytes(text).splitlines()) + b"\n"
+        WORKLOAD.parsed_bytes += len(text)
+        if types and WORKLOAD.is_large and not self._is_prose:
+            layout = self.roles.used, len(self.roles.names), self._header.delimiter, self.decimal
+            if fields := parse_plain(text, types, *layout):
+                count = len(fields[self.roles.time[0]])
+                return Block(fields, np.arange(line, line + count), [], count)
+        return self._parse_any(text, line, types)
+
+    def _parse_any(self, text: bytes | memoryview, line: int, types: Types) -> Block:
         skipped: list[int] = []
         ragged: list[int] = []
 
@@ -200,7 +152,7 @@ class TextTable:
 
     def _read(self, text: bytes | memoryview, types: Types, skip: Callable | None) -> pa.Table:
         names = [str(index) for index in range(len(self.roles.names))]
-        used = {str(index): types.get(index) or pa.string() for index in self.roles.used}
+        used = {str(index): arrow_type(types, index) for index in self.roles.used}
         content = pa.py_buffer(text)
         if len(text) <= HEAD_BYTES:  # a thread that lets go of Python's memory at exit aborts it
             content = pa.allocate_buffer(len(text))

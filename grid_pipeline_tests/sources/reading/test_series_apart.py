@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from grid_pipeline.errors import GridError
-from grid_pipeline.sources.reading import tables
+from grid_pipeline.sources.reading import text
 from grid_pipeline.sources.reading.sites import sites_in_paths
 from grid_pipeline_tests.support import read_file, wander, write_series
 
@@ -57,7 +57,7 @@ def test_the_slow_series_is_picked_with_site_and_never_renamed(tmp_path):
 @pytest.mark.parametrize("block", [2000, 1 << 20])
 @pytest.mark.parametrize("names", [["A"], ["B"], ["A", "B"], ["A", "a"]])
 def test_a_prefix_does_not_depend_on_blocks_or_on_who_reports(tmp_path, monkeypatch, block, names):
-    monkeypatch.setattr(tables, "BLOCK_BYTES", block)
+    monkeypatch.setattr(text, "BLOCK_BYTES", block)
     rows = read_file(save(tmp_path, *map(series, names)), "pmu", site="UK")
     assert set(rows.site) == {f"UK {name.upper()}" for name in names}
 

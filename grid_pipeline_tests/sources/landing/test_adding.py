@@ -1,6 +1,6 @@
 from grid_pipeline.lake.layout import Lake
-from grid_pipeline.sources.landing.add import withdraw
 from grid_pipeline.sources.landing.folder import still_arriving
+from grid_pipeline.sources.landing.withdrawal import withdraw
 from grid_pipeline_tests.support import add, make, read, wander, write_series
 
 

@@ -4,42 +4,45 @@ import re
 import shutil
 import zipfile
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 from os.path import commonpath
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from grid_pipeline.errors import GridError
 from grid_pipeline.sources.options import Source, Stray
 from grid_pipeline.sources.reading.containers import TABLES, comtrade_pair, is_hidden
 from grid_pipeline.sources.reading.sites import site_in_name, sites_in_paths
 
-Add = Callable[[Path, str], list[str]]
+
+@dataclass(frozen=True)
+class Given:
+    path: Path
+    name: str
+    is_in_folder: bool
+
+    def is_stray(self, fault: GridError, source: Source) -> bool:
+        """Whether the fault only shows that a folder holds other things too."""
+        is_data = source == "images" or re.fullmatch(rf"{TABLES}|.*\.(zip|7z)", self.path.name)
+        return self.is_in_folder and (isinstance(fault, Stray) or not is_data)
 
 
-def land_each(given: Sequence[Path], source: Source, add: Add) -> Iterator[str | GridError]:
-    """Add every file, and yield a line or a fault for each. A folder's stray files are skipped."""
+def find_files(paths: Sequence[Path], source: Source) -> tuple[list[Given], list[Path]]:
+    """The files to add, and the hidden ones that are not. A COMTRADE pair counts as its .cfg."""
     found: dict[Path, Path] = {}
-    for each in given:
+    hidden = []
+    for each in paths:
         for path in filter(Path.is_file, sorted(each.rglob("*"))) if each.is_dir() else [each]:
             if path != each and is_hidden(str(path.relative_to(each))):
-                yield f"Skipped {path}: it is hidden."
+                hidden.append(path)
             else:
                 found[next(iter(comtrade_pair(path)), path)] = each
-    sites, is_any = _sites(found) if source == "pmu" else {}, False
+    sites = _sites(found) if source == "pmu" else {}
+    files = []
     for path, each in found.items():
         name = f"{sites[path]}/{path.name}" if path in sites else path.name
-        try:
-            yield f"Landed {name}: {'; '.join(_add(path, name, add))}."
-        except GridError as error:
-            is_data = source == "images" or re.fullmatch(rf"{TABLES}|.*\.(zip|7z)", path.name)
-            if each.is_dir() and (isinstance(error, Stray) or not is_data):
-                yield f"Skipped {error}"
-                continue
-            yield error
-        is_any = True
-    if not is_any:
-        yield GridError(f"{', '.join(map(str, given))} holds no files to add as {source}.")
+        files.append(Given(path, name, is_in_folder=each.is_dir()))
+    return files, hidden
 
 
 def _sites(found: dict[Path, Path]) -> dict[Path, str]:
@@ -59,13 +62,9 @@ def _sites(found: dict[Path, Path]) -> dict[Path, str]:
     return {path: site for path, site in sites if site and site != site_in_name(path.name)}
 
 
-def _add(path: Path, name: str, add: Add) -> list[str]:
+def pack_comtrade(pair: list[Path], packed: Path) -> None:
     """A COMTRADE pair lands as one ZIP, whose bytes depend only on the pair's."""
-    if not (pair := comtrade_pair(path)):
-        return add(path, name)
-    with TemporaryDirectory() as folder:
-        with zipfile.ZipFile(packed := Path(folder, "record.zip"), "w") as archive:
-            for part in pair:
-                with part.open("rb") as file, archive.open(zipfile.ZipInfo(part.name), "w") as copy:
-                    shutil.copyfileobj(file, copy)
-        return [*add(packed, f"{name}.zip"), f"with {pair[1].name} it is kept as {name}.zip"]
+    with zipfile.ZipFile(packed, "w") as archive:
+        for part in pair:
+            with part.open("rb") as file, archive.open(zipfile.ZipInfo(part.name), "w") as copy:
+                shutil.copyfileobj(file, copy)

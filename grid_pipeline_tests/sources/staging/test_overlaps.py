@@ -10,7 +10,7 @@ import pytest
 from grid_pipeline import open_lake
 from grid_pipeline.errors import GridError
 from grid_pipeline.lake.layout import Lake
-from grid_pipeline.sources.landing import add as adding
+from grid_pipeline.sources.landing import preview
 from grid_pipeline_tests.support import add, make, read, wander, write_series
 
 ORIGIN = pd.Timestamp("2023-01-31 23:59:57", tz="UTC")
@@ -87,8 +87,8 @@ def test_adding_namesakes_looks_at_each_file_once(lake, tmp_path, monkeypatch):
     for day in range(1, 21):
         (tmp_path / str(day)).mkdir()
         paths.append(write_series(tmp_path / f"{day}/data.csv", f"2026-02-{day:02}", wander(20)))
-    opened, reader_for = [], adding.reader_for
-    monkeypatch.setattr(adding, "reader_for", lambda *a: opened.append(a) or reader_for(*a))
+    opened, reader_for = [], preview.reader_for
+    monkeypatch.setattr(preview, "reader_for", lambda *a: opened.append(a) or reader_for(*a))
     add(lake, "neso", *paths)
     assert len(opened) == 20 and not (lake.cache / "read").exists()
 

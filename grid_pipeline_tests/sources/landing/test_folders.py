@@ -4,7 +4,7 @@ import pytest
 
 from grid_pipeline import open_lake
 from grid_pipeline.errors import GridError
-from grid_pipeline_tests.sources.test_containers import record
+from grid_pipeline_tests.sources.reading.test_containers import record
 from grid_pipeline_tests.support import make, read, wander, write_series
 
 
