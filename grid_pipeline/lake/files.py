@@ -14,7 +14,7 @@ import xxhash
 
 from grid_pipeline.arrays import State
 from grid_pipeline.lake.parts import MARGIN, Part, Recording
-from grid_pipeline.lake.schema import INT, TEXT, TIME, Column, Table
+from grid_pipeline.lake.schema import FLOAT, INT, TEXT, TIME, Column, Table
 
 Notes = dict[str, Any]
 """Figures for people, which a step may fill in. Those of a month's days are added up."""
@@ -22,6 +22,9 @@ Notes = dict[str, Any]
 KEY = b"grid_pipeline"
 ROW_GROUP = 3 << 18
 """Each row group builds its dictionaries anew. This holds a 10 Hz day between its margins."""
+NOISY_ROW_GROUP = 1 << 17
+"""Noise is slow to decode, so a read of some minutes should decode little else."""
+SAMPLE_ROWS = 4096
 MODEL = Table(
     Column("name", TEXT, "The array's name."),
     Column("dtype", TEXT, "Its NumPy type."),
@@ -114,14 +117,16 @@ def write_parquet(
     # Unbuffered, each page would wait for the GIL.
     sink = pa.BufferedOutputStream(pa.PythonFile(hashing, "w"), 1 << 18)
     time_names = [column.name for column in table.columns if column.type == TIME]
+    noisy = [c.name for c in table.columns if c.type == FLOAT and _is_noisy(rows[c.name])]
     with pq.ParquetWriter(
         sink,
         table.schema,
         compression="zstd",
         compression_level=1,
         # Regular times shrink to nothing as deltas, and quantised readings to a dictionary code.
+        # BYTE_STREAM_SPLIT would write noise three times as fast, but Spark cannot read it.
         column_encoding=dict.fromkeys(time_names, "DELTA_BINARY_PACKED"),
-        use_dictionary=[name for name in table.schema.names if name not in time_names],
+        use_dictionary=[name for name in table.schema.names if name not in time_names + noisy],
         dictionary_pagesize_limit=1 << 19,
         write_statistics=time_names,
         write_page_checksum=True,
@@ -132,7 +137,7 @@ def write_parquet(
             sink.flush()
             hashing.hash.reset()
             if len(section):
-                writer.write_table(section, ROW_GROUP)
+                writer.write_table(section, NOISY_ROW_GROUP if noisy else ROW_GROUP)
                 sink.flush()
             digests.append(hashing.hash.hexdigest() if len(section) else "")
         digest = stamp.digest or xxhash.xxh3_64_hexdigest(" ".join(digests).encode())
@@ -140,6 +145,14 @@ def write_parquet(
         writer.add_key_value_metadata({KEY: stamp.to_json()})
     sink.detach()
     return stamp
+
+
+def _is_noisy(column: pa.ChunkedArray) -> bool:
+    """Whether a sample repeats so few values that the column would overflow its dictionary."""
+    if len(column) - column.null_count < SAMPLE_ROWS:
+        return False
+    sample = column.take(np.arange(SAMPLE_ROWS) * (len(column) // SAMPLE_ROWS)).to_numpy()
+    return len(np.unique(sample)) > 0.97 * SAMPLE_ROWS
 
 
 def write_page(file: BinaryIO, html: str, stamp: Stamp) -> None:

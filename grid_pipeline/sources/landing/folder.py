@@ -148,7 +148,7 @@ def _list(lake: Lake, source: Source) -> list[Landed]:
 
 
 def remember_hashes(lake: Lake, source: Source, hashes: dict[str, list[Any]]) -> None:
-    """Note the `Stat` and digest of files that were just landed, which spares reading them again."""
+    """Note the `Stat` and digest of files that were just landed, so as not to hash them again."""
     if hashes:
         path = _memo_path(lake, source)
         lake.write_json(path, (read_json(path) or {}) | hashes)
