@@ -14,9 +14,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from sklearn.metrics import average_precision_score, roc_auc_score
 
 from grid_pipeline.learning.classifiers import fit_classifiers, predict
-from grid_pipeline.learning.metrics import Ranking
 from grid_pipeline.learning.splits import by_time, holdout
 from grid_pipeline.learning.tctss.encoder import embed
 from grid_pipeline.learning.tctss.train import train_encoder
@@ -45,7 +45,11 @@ def main(neso_file: str, peer_python: str) -> None:
         results[f"tctss {split}"] = predict(model, features[test])["logistic"]
         results[f"tctss {split} s"] = time.process_time() - start
         for method in ("tctss", "minirocket", "quant"):
-            roc_auc, precision = Ranking(labels[test], results[f"{method} {split}"]).areas()
+            truth, scores = labels[test], results[f"{method} {split}"]
+            roc_auc, precision = (
+                roc_auc_score(truth, scores),
+                average_precision_score(truth, scores),
+            )
             seconds = results[f"{method} {split} s"]
             print(f"{split:8} {method:10} AUC {roc_auc:.4f}  AP {precision:.3f}  {seconds:5.1f} s")
 

@@ -25,30 +25,42 @@ def shuffled_classes(labels: Bools, seed: int) -> Iterator[Ints]:
 
 def holdout(labels: Bools, settings: SplitSettings) -> list[Fold]:
     """One random test part with the same share of each class."""
-    is_test = np.zeros(len(labels), bool)
-    for rows in shuffled_classes(labels, settings.seed):
-        is_test[rows[: round(len(rows) * settings.test_share)]] = True
-    return [Fold("holdout", 0, np.flatnonzero(~is_test), np.flatnonzero(is_test))]
+    from sklearn.model_selection import StratifiedShuffleSplit
+
+    if _rarer_count(labels) < 2:
+        return [_untrainable("holdout", labels)]
+    size = max(2, round(settings.test_share * len(labels)))
+    splitter = StratifiedShuffleSplit(
+        1, test_size=min(size, len(labels) - 2), random_state=settings.seed
+    )
+    return [Fold("holdout", 0, *map(np.sort, parts)) for parts in splitter.split(labels, labels)]
 
 
 def stratified_cv(labels: Bools, settings: SplitSettings) -> list[Fold]:
-    """Each class dealt evenly to the folds. A class may have fewer rows than there are folds."""
-    dealt = np.concatenate(list(shuffled_classes(labels, settings.seed + 1)))
-    fold_of = np.empty(len(labels), int)
-    fold_of[dealt] = np.arange(len(labels)) % settings.folds
-    return [
-        Fold(
-            "stratified_cv", fold, np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold)
-        )
-        for fold in range(settings.folds)
-    ]
+    """Shuffled folds with the same share of each class, and no more folds than either has rows."""
+    from sklearn.model_selection import StratifiedKFold
+
+    if (count := min(settings.folds, _rarer_count(labels))) < 2:
+        return [_untrainable("stratified_cv", labels)]
+    parts = StratifiedKFold(count, shuffle=True, random_state=settings.seed).split(labels, labels)
+    return [Fold("stratified_cv", number, *rows) for number, rows in enumerate(parts)]
+
+
+def _rarer_count(labels: Bools) -> int:
+    return int(np.bincount(labels, minlength=2).min())
+
+
+def _untrainable(split: str, labels: Bools) -> Fold:
+    """A class of one row cannot be on both sides. The rare row, if any, is tested."""
+    is_test = labels == (2 * labels.sum() <= len(labels))
+    return Fold(split, 0, np.flatnonzero(~is_test), np.flatnonzero(is_test))
 
 
 def by_time(starts_s: Ints, length_s: int, settings: SplitSettings) -> list[Fold]:
     """Test each span of the later half, training on what ended a gap before it began.
 
     The first fold's training part lies inside every later one's, so an encoder fitted on it has
-    seen no fold's test part.
+    seen no fold's test part. scikit-learn's TimeSeriesSplit counts its gap in rows, not in time.
     """
     order = np.argsort(starts_s, kind="stable")
     folds = []

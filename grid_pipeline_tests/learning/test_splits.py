@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -6,13 +7,21 @@ from grid_pipeline.learning.splits import by_time, holdout, spread_evenly, strat
 from grid_pipeline.settings.tctss import SplitSettings
 
 
-@given(st.lists(st.booleans(), min_size=1, max_size=200).map(np.array))
-def test_cross_validation_tests_each_row_once_and_shares_out_each_class(labels):
+@given(st.integers(2, 9), st.integers(2, 60), st.sampled_from([0.05, 0.2, 0.5]))
+def test_cross_validation_tests_each_row_once_and_every_fold_has_both_classes(rare, calm, share):
+    labels = np.arange(rare + calm) < rare
     folds = stratified_cv(labels, SplitSettings())
     assert sorted(np.concatenate([fold.test for fold in folds])) == list(range(len(labels)))
-    assert all(sorted([*fold.train, *fold.test]) == list(range(len(labels))) for fold in folds)
-    for label in (True, False):
-        assert np.ptp([(labels[fold.test] == label).sum() for fold in folds]) <= 1
+    assert all(set(labels[fold.test]) == set(labels[fold.train]) == {0, 1} for fold in folds)
+    for fold in folds + holdout(labels, SplitSettings(test_share=share)):
+        assert sorted([*fold.train, *fold.test]) == list(range(len(labels)))
+
+
+@pytest.mark.parametrize("split", [holdout, stratified_cv])
+@pytest.mark.parametrize("labels", [[0, 0], [1, 1, 1], [0, 1], [0, 0, 1, 0], [1, 1, 0]])
+def test_a_class_of_one_row_or_none_is_not_trained_on(split, labels):
+    (fold,) = split(np.array(labels, bool), SplitSettings())
+    assert len({labels[row] for row in fold.train}) == 1
 
 
 def test_the_holdout_takes_a_fifth_of_each_class():

@@ -7,14 +7,12 @@ from scipy.signal import lfilter
 from scipy.stats import spearmanr
 
 from grid_pipeline.errors import Absent
-from grid_pipeline.learning.early_warning.evaluation import (
-    alarm_scores,
-    day_folds,
-    evaluate_warning,
-)
+from grid_pipeline.learning.early_warning import evaluation
+from grid_pipeline.learning.early_warning.evaluation import day_folds, evaluate_warning
 from grid_pipeline.learning.early_warning.forecast import fit_warning, warn
 from grid_pipeline.learning.early_warning.moments import Moments
 from grid_pipeline.learning.early_warning.rivals import ar_forecast
+from grid_pipeline.learning.early_warning.scores import alarm_scores
 from grid_pipeline.settings.grid import BandSettings
 from grid_pipeline.settings.tctss import WarningSettings
 
@@ -89,7 +87,7 @@ def test_ten_minutes_are_too_little_to_learn_from():
 def test_the_ar_forecast_of_a_first_order_process_ranks_by_the_level():
     moments = Moments(50 + drifting(DAY), 0, BAND)
     every = np.arange(len(moments.rows))
-    scores = ar_forecast(moments.last_minute(), moments.limits, 60, every, every)
+    scores = ar_forecast(moments, 60, every)(every)
     assert spearmanr(scores, abs(moments.levels[0])).statistic > 0.97
 
 
@@ -110,6 +108,21 @@ def test_alarms_are_counted_as_in_a_day_worked_by_hand():
         "median_lead_s": 40,
         "false_alarms_per_day": 2,
     }
+
+
+def test_embedding_only_some_moments_gives_the_figures_of_embedding_all(monkeypatch):
+    moments, counts = Moments(50 + drifting(2 * DAY), 0, BAND), []
+
+    def figures(risky_for_each_alarm):
+        monkeypatch.setattr(evaluation, "EMBEDDED_FOR_EACH_ALARM", risky_for_each_alarm)
+        rows = evaluate_warning(moments, WarningSettings(), lambda m: counts.append(len(m)) or m)
+        return pd.DataFrame(rows).query("method == 'model_with_embeddings'")
+
+    monkeypatch.setattr(evaluation, "MAX_TRAINING_MOMENTS", 3000)
+    some, every = figures(evaluation.EMBEDDED_FOR_EACH_ALARM), figures(100)
+    assert counts[0] < 0.4 * counts[-1] and counts[-1] == len(moments.rows)
+    for name in ("roc_auc", "average_precision", "brier", "false_alarms_per_day", "median_lead_s"):
+        assert some[name].tolist() == pytest.approx(every[name].tolist(), rel=0.02)
 
 
 def test_on_the_real_week_the_model_halves_what_the_level_rule_misses(real_data):

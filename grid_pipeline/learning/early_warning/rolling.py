@@ -1,4 +1,4 @@
-"""Running statistics of a 1 Hz series, worked out only at every fifth sample."""
+"""Rolling statistics of a 1 Hz series, worked out only at every fifth sample."""
 
 import numpy as np
 from scipy.ndimage import maximum_filter1d
@@ -9,9 +9,9 @@ from grid_pipeline.arrays import Bools, Floats
 EVERY_S = 5
 
 
-class Ticks:
-    """The samples `phase`, `phase` + 5, ... Each statistic has a value for each of them, from that
-    sample and earlier ones. Spans are multiples of five seconds, except those of means."""
+class Rolling:
+    """Each statistic has a value at the samples `phase`, `phase` + 5, ..., from that sample and
+    earlier ones. Spans are multiples of five seconds, except those of means."""
 
     def __init__(self, is_measured: Bools, phase: int) -> None:
         self._phase = phase
@@ -21,7 +21,7 @@ class Ticks:
         self._totals: dict[int, Floats] = {}
 
     def blocks(self, values: Floats) -> Floats:
-        """A row for each tick: the five samples that end there."""
+        """A row for each fifth sample: the five that end there."""
         padded = np.r_[np.repeat(values[:1], EVERY_S - 1 - self._phase), values]
         return padded[: len(padded) // EVERY_S * EVERY_S].reshape(-1, EVERY_S)
 
@@ -36,7 +36,7 @@ class Ticks:
     def peaks(self, values: Floats, *spans_s: int) -> list[Floats]:
         """For each span, the highest value within it."""
         highest = np.maximum.reduce(list(self.blocks(values).T))
-        return [past_max(highest, span_s // EVERY_S) for span_s in spans_s]
+        return [_past_max(highest, span_s // EVERY_S) for span_s in spans_s]
 
 
 def _fading_sum(blocks: Floats, span_s: int) -> Floats:
@@ -44,5 +44,5 @@ def _fading_sum(blocks: Floats, span_s: int) -> Floats:
     return lfilter([1], [1, -(kept**EVERY_S)], blocks @ kept ** np.arange(EVERY_S)[::-1])
 
 
-def past_max(values: Floats, span: int) -> Floats:
+def _past_max(values: Floats, span: int) -> Floats:
     return maximum_filter1d(values, span, origin=(span - 1) // 2, mode="nearest")
