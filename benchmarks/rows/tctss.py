@@ -30,7 +30,8 @@ def cases(scratch: Path) -> Iterator[Case]:
     windows = Windows((minutes - 50).astype(np.float32), labels, 60 * np.arange(len(labels)))
     deviations, excess = windows.deviations_hz, windows.excess_hz(BandSettings())
     week, month = deviations[:TRAINING_WINDOWS], deviations[:MONTH_WINDOWS]
-    state, one_epoch = train_encoder(week, EncoderSettings(epochs=5)), EncoderSettings(epochs=1)
+    state = train_encoder(week, EncoderSettings())
+    one_epoch = EncoderSettings(epochs=1, epoch_windows=len(week))
     best_batch = min(
         (64, 128, 256, 512, 1024),
         key=lambda size: timeit.timeit(partial(plain_embeddings, state, week, size), number=2),

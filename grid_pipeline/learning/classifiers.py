@@ -1,7 +1,8 @@
 """The four classifiers, fitted on the rows that matter and stored as plain arrays.
 
 Nearly all windows lie far inside the band and teach a classifier nothing new. Those nearest the
-limit are all kept, and the rest are sampled and weighted to stand for the ones left out.
+limit are all kept, and the rest are sampled and weighted to stand for the ones left out. Only
+fitting imports scikit-learn, so that scoring a new day does not wait a second for it.
 """
 
 import warnings
@@ -10,16 +11,13 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression
-from sklearn.neural_network import MLPClassifier
-from sklearn.svm import SVC
 
 from grid_pipeline.arrays import Bools, Floats, State, batches, named_under
 from grid_pipeline.learning.forest import fit_forest, forest_votes
 
 MLP_PRIOR = 1.5
 """Weight decay that fades as disturbances add up. Without it the odd one ranks as the calmest."""
+MLP_EPOCHS, MLP_FEWEST_STEPS, MLP_BATCH = 50, 200, 200
 MIN_HARD_ROWS = 300
 MAX_RARE_ROWS = 6000
 ROWS_AT_ONCE = 8192
@@ -50,6 +48,8 @@ def fit_classifiers(
     rows are kept: no classifier sees it. On raw windows, say `is_raw`: the MLP then goes without
     the weight decay that suits embeddings and would weaken it there.
     """
+    from sklearn.exceptions import ConvergenceWarning
+
     mean, scale = mean_and_scale(features)
     ranks = ranks_in_class(labels, np.where(labels, excess, -excess))
     class_sizes = np.where(labels, labels.sum(), (~labels).sum())
@@ -101,6 +101,8 @@ def ranks_in_class(labels: Bools, distances: Floats) -> Floats:
 
 
 def fit_logistic(sample: Sample, seed: int) -> State:
+    from sklearn.linear_model import LogisticRegression
+
     model = LogisticRegression(solver="newton-cholesky", tol=1e-6)
     model.fit(sample.features.astype(float), sample.labels, sample.weights)
     return {"weights": model.coef_[0], "bias": model.intercept_}
@@ -111,6 +113,8 @@ def logistic_scores(model: State, features: Floats) -> Floats:
 
 
 def fit_svm(sample: Sample, seed: int) -> State:
+    from sklearn.svm import SVC
+
     model = SVC(gamma=1 / sample.features.shape[1])
     model.fit(sample.features, sample.labels, sample.weights)
     return {
@@ -132,11 +136,18 @@ def svm_scores(model: State, features: Floats) -> Floats:
 
 def fit_mlp(sample: Sample, seed: int) -> State:
     """Unweighted: the published MLP is not balanced, and easy rows add nothing to its loss."""
-    model = MLPClassifier((64, 32), batch_size=min(200, len(sample.labels)), random_state=seed)
+    from sklearn.neural_network import MLPClassifier
+
+    count = len(sample.labels)
+    batch_size = min(MLP_BATCH, count)
+    epochs = max(MLP_EPOCHS, MLP_FEWEST_STEPS * batch_size // count)
+    model = MLPClassifier((64, 32), batch_size=batch_size, learning_rate_init=0.003, shuffle=False)
+    model.set_params(max_iter=epochs, random_state=seed)
     if not sample.is_raw:
-        penalty = MLP_PRIOR * model.batch_size / max(100, np.bincount(sample.labels).min())
-        model.set_params(alpha=penalty, learning_rate_init=0.003)
-    model.fit(sample.features, sample.labels)
+        model.set_params(alpha=MLP_PRIOR * batch_size / max(100, np.bincount(sample.labels).min()))
+    # Shuffled once: scikit-learn's own shuffling takes as long as the learning.
+    order = np.random.default_rng(seed).permutation(count)
+    model.fit(sample.features[order], sample.labels[order])
     weights = {f"weights{layer}": array for layer, array in enumerate(model.coefs_)}
     return weights | {f"bias{layer}": array for layer, array in enumerate(model.intercepts_)}
 

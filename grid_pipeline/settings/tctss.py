@@ -10,7 +10,7 @@ class EncoderSettings(Section, name="encoder"):
 
     epochs: int = Field(10, ge=1, le=1000, description="Passes over the training windows.")
     epoch_windows: int = Field(
-        40_320, ge=4096, description="The most windows in a pass, drawn afresh from all for each."
+        4096, ge=1024, description="The most windows in a pass, drawn afresh from all for each."
     )
     batch_size: int = Field(128, ge=2, le=4096, description="Windows in a step, two views each.")
     learning_rate: float = Field(0.001, gt=0, le=1, description="Adam's step size.")
