@@ -11,8 +11,8 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 from benchmarks.case import Case
 from benchmarks.plain_tctss import plain_classifiers, plain_embeddings, plain_training
 from grid_pipeline.arrays import Bools, Floats
-from grid_pipeline.learning.classifier_study import Windows
 from grid_pipeline.learning.classifiers import fit_classifiers, predict
+from grid_pipeline.learning.evaluation import Windows
 from grid_pipeline.learning.splits import holdout
 from grid_pipeline.learning.tctss.encoder import embed, untrained_encoder
 from grid_pipeline.learning.tctss.train import train_encoder

@@ -51,6 +51,7 @@ class Recording:
     months: list[str] = field(default_factory=list)
     sample_step_s: float = 0
     """How far apart its samples are, if that is further than the slots of its grid."""
+    has_interpolated: bool = False
 
     @property
     def first(self) -> Time:
@@ -80,4 +81,5 @@ class Recording:
             sum(days.values()),
             sorted({month for each in held for month in each.months}),
             max(each.sample_step_s for each in held),
+            any(each.has_interpolated for each in held),
         )

@@ -97,6 +97,7 @@ def clean_rows(
             }
     valued = int(counts[: INTERPOLATED + 1].sum())
     recording.days, recording.months = valued * step / DAY_US, [str(part.month)]
+    recording.has_interpolated = bool(counts[INTERPOLATED])
     if ends:
         recording.first_us, recording.last_us = ends[0], ends[-1]
     notes |= {f"{name}_samples": count for name, count in zip(QUALITIES, counts, strict=True)}

@@ -8,8 +8,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from benchmarks.plain_tctss import plain_classifiers
-from grid_pipeline.learning.classifier_study import score_features, score_rule
 from grid_pipeline.learning.classifiers import fit_classifiers, predict
+from grid_pipeline.learning.evaluation import score_features, score_rule
 from grid_pipeline.learning.splits import Fold
 
 

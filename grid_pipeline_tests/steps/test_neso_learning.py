@@ -5,7 +5,8 @@ from grid_pipeline.errors import Absent
 from grid_pipeline.settings.tctss import SampleSettings
 from grid_pipeline.sources.simulator.national import simulate_gb
 from grid_pipeline.steps.neso.encoder import judge_encoder
-from grid_pipeline.steps.neso.sample import read_latest_days, read_windows
+from grid_pipeline.steps.neso.measured import read_latest_days
+from grid_pipeline.steps.neso.training_windows import read_windows
 from grid_pipeline_tests.support import add, make, read, wander, write_series
 
 EVERYTHING = ("classifier_report", "neso_scores", "neso_warnings", "warning_report")

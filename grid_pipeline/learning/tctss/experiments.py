@@ -15,7 +15,8 @@ from sklearn.preprocessing import scale
 
 from grid_pipeline.arrays import Bools, Floats, Ints, State
 from grid_pipeline.errors import Absent
-from grid_pipeline.learning.classifier_study import (
+from grid_pipeline.learning.classifiers import fit_classifiers, predict
+from grid_pipeline.learning.evaluation import (
     Row,
     Windows,
     lacking,
@@ -24,7 +25,6 @@ from grid_pipeline.learning.classifier_study import (
     score_rule,
     scored,
 )
-from grid_pipeline.learning.classifiers import fit_classifiers, predict
 from grid_pipeline.learning.metrics import calibration
 from grid_pipeline.learning.splits import Fold, shuffled_classes, stratified_cv
 from grid_pipeline.learning.tctss.encoder import embed, untrained_encoder

@@ -1,8 +1,9 @@
 """The classifiers on TC-TSS embeddings, and each month's scores from them."""
 
 import numpy as np
+import pyarrow as pa
 
-from grid_pipeline.arrays import State
+from grid_pipeline.arrays import Bools, Floats, State
 from grid_pipeline.errors import Absent
 from grid_pipeline.lake.files import Notes, Stamp
 from grid_pipeline.lake.schema import BOOL, FLOAT32, TIME, Column, Rows, Table, to_matrix
@@ -10,16 +11,19 @@ from grid_pipeline.lake.step import Check, step
 from grid_pipeline.lake.stored import Stored
 from grid_pipeline.settings.grid import BandSettings
 from grid_pipeline.settings.tctss import EncoderSettings, SampleSettings
-from grid_pipeline.steps.neso.sample import read_embeddings, read_windows
+from grid_pipeline.steps.neso.training_windows import read_embeddings, read_windows
 
 MIN_CLASS_WINDOWS = 5
-NESO_SCORES = Table(
-    Column("start_time", TIME, "The window's first second."),
-    Column("is_disturbance", BOOL, "Whether any sample is strictly outside the band."),
+SCORE_COLUMNS = (
     Column("logistic", FLOAT32, "Logistic regression's score, 0 to 1. Above 0.5: a disturbance."),
     Column("svm", FLOAT32, "The SVM's margin, squashed to the same range."),
     Column("mlp", FLOAT32, "The MLP's score."),
     Column("forest", FLOAT32, "The share of the forest's trees that vote for a disturbance."),
+)
+NESO_SCORES = Table(
+    Column("start_time", TIME, "The window's first second."),
+    Column("is_disturbance", BOOL, "Whether any sample is strictly outside the band."),
+    *SCORE_COLUMNS,
 )
 AGREES = Check(
     "agreement",
@@ -79,8 +83,12 @@ def neso_scores(
     rows = neso_windows.read(["start_time", "is_disturbance", "is_complete"])
     rows = rows.filter(rows["is_complete"])
     scores = predict(classifiers, to_matrix(neso_embeddings.read()["embedding"]))
-    labels = rows["is_disturbance"].to_numpy()
-    is_flagged = np.median(list(scores.values()), axis=0) > 0.5
-    notes |= {"flagged_windows": is_flagged.sum(), "agreed_windows": np.sum(is_flagged == labels)}
-    rounded = {name: values.astype(np.float32) for name, values in scores.items()}
-    return {"start_time": rows["start_time"], "is_disturbance": labels} | rounded
+    columns = {name: values.astype(np.float32) for name, values in scores.items()}
+    labels, flags = rows["is_disturbance"].to_numpy(), is_flagged(columns)
+    notes |= {"flagged_windows": flags.sum(), "agreed_windows": np.sum(flags == labels)}
+    return {"start_time": rows["start_time"], "is_disturbance": labels} | columns
+
+
+def is_flagged(scores: pa.Table | dict[str, Floats]) -> Bools:
+    """Where most of the classifiers say disturbance."""
+    return np.median([scores[column.name] for column in SCORE_COLUMNS], axis=0) > 0.5

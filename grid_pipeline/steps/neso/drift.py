@@ -5,8 +5,9 @@ import pyarrow as pa
 
 from grid_pipeline.lake.schema import BOOL, FLOAT, INT, Column, Rows, Table, to_matrix
 from grid_pipeline.lake.step import step
-from grid_pipeline.lake.stored import Part, Stored, WithNotes, read_all
+from grid_pipeline.lake.stored import Part, Stored, read_all
 from grid_pipeline.signals.summaries.drift import distance
+from grid_pipeline.steps.neso.classifiers import is_flagged
 from grid_pipeline.steps.neso.days import DISTRIBUTIONS
 
 HORIZON = np.timedelta64(300, "s")
@@ -23,12 +24,21 @@ NESO_DRIFT = Table(
 )
 
 
+@step(Table(*DISTRIBUTIONS), "train", "neso_learning", is_trained=True)
+def neso_reference(tctss_encoder: Stored, neso_days: pa.Table) -> Rows:
+    """The distributions of `neso_days`, added up over the encoder's training months."""
+    return {
+        column.name: to_matrix(neso_days[column.name]).sum(axis=0, keepdims=True)
+        for column in DISTRIBUTIONS
+    }
+
+
 @step(NESO_DRIFT, "score", "neso_learning")
 def neso_drift(
     neso_reference: Stored,
     neso_days: Stored,
     neso_events: pa.Table,
-    neso_scores: WithNotes | None,
+    neso_scores: Stored | None,
     neso_warnings: Stored | None,
     part: Part,
 ) -> Rows:
@@ -37,13 +47,14 @@ def neso_drift(
     days, reference = neso_days.read(names), neso_reference.read()
     row = dict.fromkeys(NESO_DRIFT.schema.names) | {
         "is_training_month": part.month in neso_reference.recording.months,
-        "agreement": neso_scores.stamp.notes["agreement"] if neso_scores else None,
         "excursions": len(neso_events),
     }
     for name in names:
         trained = to_matrix(reference[name])[0]
         counts = to_matrix(days[name]).reshape(-1, len(trained)).sum(axis=0)
         row |= {name: counts[None], name.replace("counts", "distance"): distance(counts, trained)}
+    if neso_scores and len(scores := neso_scores.read()):
+        row["agreement"] = np.mean(is_flagged(scores) == scores["is_disturbance"].to_numpy())
     if neso_warnings and neso_warnings.stamp.rows:
         times, is_alarm = (c.to_numpy() for c in neso_warnings.read(["time", "is_alarm_300s"]))
         starts = neso_events["start_time"].to_numpy()

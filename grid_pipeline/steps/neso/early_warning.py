@@ -1,4 +1,4 @@
-"""Early warning: its model, each month's probabilities, and its held-out scores."""
+"""Early warning: its model, each month's probabilities, and its held-out scores and their page."""
 
 from functools import partial
 
@@ -25,7 +25,7 @@ from grid_pipeline.lake.step import step
 from grid_pipeline.lake.stored import Stored, WithMargin
 from grid_pipeline.settings.grid import BandSettings
 from grid_pipeline.settings.tctss import WarningSettings
-from grid_pipeline.steps.neso.sample import measured_only, read_latest_days, seconds
+from grid_pipeline.steps.neso.measured import epoch_seconds, measured_only, read_latest_days
 from grid_pipeline.steps.series import read_part, read_series
 
 NESO_WARNINGS = Table(
@@ -49,7 +49,7 @@ WARNING_SCORES = Table(
     Column("episodes", INT, "Excursions that began after a minute in band."),
     Column("episodes_warned", INT, "Those with an alarm within the horizon before them."),
     Optional("median_lead_s", FLOAT, "From the first such alarm to the excursion."),
-    Column("false_alarms_per_day", FLOAT, "Runs of alarms that no excursion followed."),
+    Column("false_alarms_per_day", FLOAT, "Alarms that no excursion followed."),
     Optional("brier", FLOAT, "The mean squared error of the probabilities."),
     Optional("calibration_error", FLOAT, "The mean gap between predicted and observed rates."),
     Optional("predicted_rates", VECTOR, "The mean probability in each bin of probabilities."),
@@ -66,7 +66,7 @@ def judge_warning(model: State, since: Time, neso_clean: list[Stored], band: Ban
     errors = []
     for stored in (stored for stored in neso_clean if stored.recording.last > since):
         series = read_series(stored, since, stored.recording.last.astype("datetime64[s]"))
-        moments = Moments(measured_only(stored, series), seconds(series.start), band)
+        moments = Moments(measured_only(stored, series), epoch_seconds(series.start), band)
         for horizon_s, (probabilities, _) in warn(model, moments).items():
             extremes = moments.coming_extremes(horizon_s)
             does_leave = (extremes > moments.limits).any(axis=0)
@@ -92,7 +92,7 @@ def neso_warnings(neso_clean: WithMargin, warning_model: State, band: BandSettin
     from grid_pipeline.learning.early_warning.moments import Moments
 
     series = read_part(neso_clean, 3 * HOUR)
-    moments = Moments(measured_only(neso_clean, series), seconds(series.start), band)
+    moments = Moments(measured_only(neso_clean, series), epoch_seconds(series.start), band)
     columns = {"time": series.times(moments.rows)}
     for horizon_s, (probabilities, is_alarm) in warn(warning_model, moments).items():
         columns[f"probability_{horizon_s}s"] = probabilities.round(5).astype(np.float32)
@@ -116,3 +116,23 @@ def warning_scores(
     moments = Moments(read_latest_days(neso_clean, settings.days), 0, band)
     embedder = partial(embed, tctss_encoder) if tctss_encoder else None
     return as_columns(evaluate_warning(moments, settings, embedder), WARNING_SCORES)
+
+
+@step("page", "train", "neso_learning")
+def warning_report(
+    warning_scores: Stored, band: BandSettings, settings: WarningSettings, is_simulated: bool
+) -> str:
+    """How often leaving the band is foreseen, and at what cost in false alarms."""
+    from grid_pipeline.learning.early_warning.moments import EVERY_S
+    from grid_pipeline.reports.early_warning import warning_page
+
+    scores = warning_scores.read().to_pandas()
+    return warning_page(
+        scores,
+        band=band,
+        alarm_share=settings.alarm_share,
+        seconds=scores.moments.max() * EVERY_S,
+        months=warning_scores.recording.months,
+        is_simulated=is_simulated,
+        is_neso=warning_scores.recording.is_neso,
+    )

@@ -9,7 +9,8 @@ from grid_pipeline.lake.step import Check, step
 from grid_pipeline.lake.stored import Stored
 from grid_pipeline.settings.grid import WindowSettings
 from grid_pipeline.settings.tctss import EncoderSettings, SampleSettings
-from grid_pipeline.steps.neso.sample import read_windows, seconds
+from grid_pipeline.steps.neso.measured import epoch_seconds
+from grid_pipeline.steps.neso.training_windows import read_windows
 
 NESO_EMBEDDINGS = Table(
     Column("start_time", TIME, "The window's first second."),
@@ -26,15 +27,15 @@ def judge_encoder(
     model: State, since: Time, neso_windows: list[Stored], sample: SampleSettings
 ) -> float:
     """Average precision from `since` on, of a logistic regression fitted on earlier embeddings."""
-    from grid_pipeline.learning.classifier_study import lacking
     from grid_pipeline.learning.classifiers import fit_classifiers, predict
+    from grid_pipeline.learning.evaluation import lacking
     from grid_pipeline.learning.metrics import binary_scores
     from grid_pipeline.learning.tctss.encoder import embed
 
     windows = read_windows(neso_windows, sample)
     labels, peaks = windows.labels, abs(windows.deviations_hz).max(axis=1)
-    later = windows.starts_s >= seconds(since)
-    earlier = windows.starts_s + windows.deviations_hz.shape[1] <= seconds(since)
+    later = windows.starts_s >= epoch_seconds(since)
+    earlier = windows.starts_s + windows.deviations_hz.shape[1] <= epoch_seconds(since)
     if reason := lacking(labels[earlier], "training") or lacking(labels[later], "held-out"):
         raise Absent(f"The encoders cannot be compared: there is {reason}.")
     features = embed(model, windows.deviations_hz)

@@ -5,10 +5,11 @@ from grid_pipeline.errors import Absent
 from grid_pipeline.lake.files import Notes
 from grid_pipeline.lake.schema import FLOAT, INT, TEXT, VECTOR, Column, Rows, Table, as_columns
 from grid_pipeline.lake.step import Check, step
-from grid_pipeline.lake.stored import Stored
+from grid_pipeline.lake.stored import Stored, read_all
+from grid_pipeline.lake.versions import SETTLED_DAYS
 from grid_pipeline.settings.grid import BandSettings
 from grid_pipeline.settings.tctss import EncoderSettings, SampleSettings, SplitSettings
-from grid_pipeline.steps.neso.sample import read_embeddings, read_windows
+from grid_pipeline.steps.neso.training_windows import read_embeddings, read_windows
 
 FOLD_COLUMNS = (
     Column("features", TEXT, "`raw`, `tctss`, or the controls `untrained` (encoder) and `rule`."),
@@ -79,11 +80,11 @@ def classifier_scores(
     notes: Notes,
 ) -> Rows:
     """Each classifier's held-out scores on raw windows and on embeddings, beside two controls."""
-    from grid_pipeline.learning.classifier_study import classifier_study
+    from grid_pipeline.learning.evaluation import evaluate_classifiers
     from grid_pipeline.learning.tctss.encoder import untrained_encoder
 
     windows = read_windows(neso_windows, sample)
-    rows = classifier_study(
+    rows = evaluate_classifiers(
         windows,
         band,
         splits,
@@ -97,3 +98,30 @@ def classifier_scores(
         if areas := [row["roc_auc"] for row in chosen if "roc_auc" in row]:
             notes[f"{split}_roc_auc"] = sum(areas) / len(areas)
     return as_columns(rows, CLASSIFIER_SCORES)
+
+
+@step("page", "train", "neso_learning", is_trained=True)
+def classifier_report(
+    tctss_encoder: Stored,
+    classifier_scores: Stored,
+    neso_days: list[Stored],
+    band: BandSettings,
+    is_simulated: bool,
+) -> str:
+    """How well the classifiers tell disturbed minutes from calm ones, and on what data."""
+    from grid_pipeline.reports.classifiers import classifier_page
+
+    encoder = tctss_encoder.stamp
+    facts = encoder.notes | classifier_scores.stamp.notes
+    facts |= {"checkpoint": encoder.digest, "is_provisional": encoder.recording.days < SETTLED_DAYS}
+    scores, loss = classifier_scores.read().to_pandas(), tctss_encoder.state()["loss"]
+    days = read_all(neso_days, ["day", "outline_s", "outline_hz"]).to_pandas()
+    return classifier_page(
+        scores,
+        days,
+        loss,
+        band,
+        facts,
+        is_simulated=is_simulated,
+        is_neso=encoder.recording.is_neso,
+    )

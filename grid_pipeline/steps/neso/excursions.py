@@ -26,7 +26,7 @@ from grid_pipeline.lake.stored import Part, WithMargin
 from grid_pipeline.settings.grid import BandSettings, ExcursionSettings, WindowSettings
 from grid_pipeline.signals.cleaning.cleaner import sampled_slowly
 from grid_pipeline.signals.summaries.excursions import find_excursions, is_outside, sliding_windows
-from grid_pipeline.steps.neso.sample import each_second_only, is_interpolated
+from grid_pipeline.steps.neso.measured import each_second_only, is_interpolated
 from grid_pipeline.steps.series import read_part
 
 NESO_WINDOWS = Table(

@@ -11,7 +11,7 @@ from grid_pipeline.settings.screen import TripSettings
 from grid_pipeline.signals.event_measures import furthest_move, steepest_rocof
 from grid_pipeline.signals.screening.trips import SCHEDULED_WITHIN_S, find_trips, is_scheduled
 from grid_pipeline.signals.summaries.excursions import is_outside
-from grid_pipeline.steps.neso.sample import each_second_only
+from grid_pipeline.steps.neso.measured import each_second_only
 from grid_pipeline.steps.series import read_part
 
 NESO_TRIPS = Table(

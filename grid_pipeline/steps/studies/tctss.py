@@ -30,7 +30,7 @@ from grid_pipeline.settings.operations import StudySettings
 from grid_pipeline.settings.tctss import EncoderSettings, SplitSettings, TransferSettings
 from grid_pipeline.steps.neso.encoder import tctss_encoder as ENCODER_STEP
 from grid_pipeline.steps.neso.evaluation import FOLD_COLUMNS
-from grid_pipeline.steps.neso.sample import read_latest_days
+from grid_pipeline.steps.neso.measured import read_latest_days
 
 if TYPE_CHECKING:
     from grid_pipeline.learning.tctss.experiments import Experiment

@@ -44,7 +44,7 @@ class Windows:
         return by_time(self.starts_s, self.deviations_hz.shape[1], settings)
 
 
-def classifier_study(
+def evaluate_classifiers(
     windows: Windows,
     band: BandSettings,
     settings: SplitSettings,
