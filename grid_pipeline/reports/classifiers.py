@@ -78,8 +78,8 @@ def split_section(scores: pd.DataFrame) -> dict[str, Any]:
         return section
     return section | {
         "disturbances": int(scored.drop_duplicates("fold").test_disturbances.sum()),
-        "scores": [labels | metric_cells(rows) for labels, rows in models(scored)],
-        "counts": [labels | count_cells(rows) for labels, rows in models(scored)],
+        "scores": [labels | metric_columns(rows) for labels, rows in models(scored)],
+        "counts": [labels | count_columns(rows) for labels, rows in models(scored)],
         "curves": lambda: curves_figure(scored),
         "bars": lambda: bars_figure(scored),
     }
@@ -92,14 +92,14 @@ def models(scores: pd.DataFrame) -> Iterator[tuple[dict[str, str], pd.DataFrame]
             yield {"Features": name, "Classifier": CLASSIFIERS.get(classifier, "–")}, rows
 
 
-def metric_cells(rows: pd.DataFrame) -> dict[str, str]:
+def metric_columns(rows: pd.DataFrame) -> dict[str, str]:
     leading = ("roc_auc", "average_precision")
-    cells = {METRICS[metric]: mean_and_sd(rows[metric]) for metric in leading}
+    columns = {METRICS[metric]: mean_and_sd(rows[metric]) for metric in leading}
     others = {name: metric for metric, name in METRICS.items() if metric not in leading}
-    return cells | {name: number(rows[metric].mean()) for name, metric in others.items()}
+    return columns | {name: number(rows[metric].mean()) for name, metric in others.items()}
 
 
-def count_cells(rows: pd.DataFrame) -> dict[str, str]:
+def count_columns(rows: pd.DataFrame) -> dict[str, str]:
     return {name: f"{rows[count].sum():,.0f}" for count, name in COUNTS.items()}
 
 
@@ -113,7 +113,8 @@ def stretches(days: pd.DataFrame, band: BandSettings) -> dict[str, Chart]:
 
 
 def loss_figure(loss: Floats, collapse_loss: float) -> Figure:
-    figure, axes = new_figure(height=2.4)
+    margins = {"left": 0.06, "right": 0.99, "bottom": 0.18, "top": 0.97}
+    figure, axes = new_figure(height=2.4, margins=margins)
     epochs = np.arange(1, len(loss) + 1)
     axes.plot(np.linspace(0, len(loss), loss.size), loss.ravel(), alpha=0.3, label="Each step")
     axes.plot(epochs - 0.5, loss.mean(axis=1), "o-", color=BLUE, label="Mean of the epoch")
@@ -124,7 +125,8 @@ def loss_figure(loss: Floats, collapse_loss: float) -> Figure:
 
 
 def curves_figure(scores: pd.DataFrame) -> Figure:
-    figure, grid = new_figure(2, len(CLASSIFIERS), height=4.8, sharey=True)
+    margins = {"left": 0.06, "right": 0.99, "bottom": 0.09, "top": 0.89, "hspace": 0.3}
+    figure, grid = new_figure(2, len(CLASSIFIERS), height=4.8, margins=margins, sharey=True)
     for (classifier, name), (roc, precision) in zip(CLASSIFIERS.items(), grid.T, strict=True):
         for features, label in FEATURES.items():
             rows = scores[(scores.features == features) & (scores.classifier == classifier)]
@@ -135,7 +137,7 @@ def curves_figure(scores: pd.DataFrame) -> Figure:
         roc.set(title=name, xscale="log", xlabel="False-positive rate", ylim=(0, 1.03))
         roc.set_xticks([1e-4, 1e-2, 1], ["0.0001", "0.01", "1"])
         roc.minorticks_off()
-        precision.set_xlabel("Recall")
+        precision.set(xlabel="Recall", xticks=[0, 0.5, 1])
     grid[0, 0].set_ylabel("Recall")
     grid[1, 0].set_ylabel("Precision")
     shared_legend(figure, grid[0, 0])
@@ -149,14 +151,15 @@ def plot_spread(axes: Any, x: Floats, curves: Floats, *, color: str, label: str)
 
 
 def bars_figure(scores: pd.DataFrame) -> Figure:
-    figure, grid = new_figure(1, len(CLASSIFIERS), height=3, sharey=True)
+    margins = {"left": 0.125, "right": 0.985, "bottom": 0.09, "top": 0.83}
+    figure, grid = new_figure(1, len(CLASSIFIERS), height=3, margins=margins, sharey=True)
     for (classifier, name), axes in zip(CLASSIFIERS.items(), grid, strict=True):
         for place, (features, label) in enumerate(FEATURES.items()):
             rows = scores[(scores.features == features) & (scores.classifier == classifier)]
             positions = np.arange(len(METRICS)) + 0.27 * (place - 1)
             means = rows[list(METRICS)].astype(float).mean()
             axes.barh(positions, means, 0.27, color=FEATURE_COLOURS[features], label=label)
-        axes.set(title=name, xlim=(0, 1))
+        axes.set(title=name, xlim=(0, 1), xticks=[0, 0.5, 1])
     grid[0].set_yticks(range(len(METRICS)), METRICS.values())
     grid[0].invert_yaxis()
     shared_legend(figure, grid[0])

@@ -30,7 +30,7 @@ def drift_page(
         ):
             chart.line(bins_mhz, 100 * counts / max(1, counts.sum()), colour, name)
         charts.append(chart)
-    rows = [_cells(row) for row in months[::-1].itertuples()]
+    rows = [_columns(row) for row in months[::-1].itertuples()]
     return render(
         "drift.html",
         title="Drift, and the models month by month",
@@ -41,7 +41,7 @@ def drift_page(
     )
 
 
-def _cells(row: Any) -> dict[str, str]:
+def _columns(row: Any) -> dict[str, str]:
     warned = f"{number(row.excursions_warned, 0)} of {row.excursions}"
     return {
         "Month": month_name(row.Index),

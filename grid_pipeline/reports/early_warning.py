@@ -21,7 +21,7 @@ def warning_page(scores: pd.DataFrame, **context: Any) -> str:
     horizons = {
         horizon_s: {
             "model": rows[rows.method == "model"].iloc[0],
-            "table": [score_cells(row) for row in rows.itertuples()],
+            "table": [score_columns(row) for row in rows.itertuples()],
         }
         for horizon_s, rows in scores.groupby("horizon_s")
     }
@@ -35,7 +35,7 @@ def warning_page(scores: pd.DataFrame, **context: Any) -> str:
     )
 
 
-def score_cells(row: Any) -> dict[str, str]:
+def score_columns(row: Any) -> dict[str, str]:
     def with_interval(name: str) -> str:
         value, low, high = (number(getattr(row, name + end)) for end in ("", "_low", "_high"))
         return value if pd.isna(getattr(row, name)) else f"{value} ({low}–{high})"
@@ -51,7 +51,9 @@ def score_cells(row: Any) -> dict[str, str]:
 
 
 def calibration_figure(scores: pd.DataFrame) -> Figure:
-    figure, grid = new_figure(1, scores.horizon_s.nunique(), height=3.6, squeeze=False)
+    margins = {"left": 0.07, "right": 0.99, "bottom": 0.12, "top": 0.93}
+    count = scores.horizon_s.nunique()
+    figure, grid = new_figure(1, count, height=3.6, margins=margins, squeeze=False)
     for (horizon_s, rows), axes in zip(scores.groupby("horizon_s"), grid[0], strict=True):
         for row, colour in zip(rows.itertuples(), COLOURS, strict=False):
             label = METHODS[row.method]

@@ -37,11 +37,20 @@ mpl.rcParams.update(
 
 
 def new_figure(
-    rows: int = 1, columns: int = 1, *, width: float = 10, height: float = 3, **options: Any
+    rows: int = 1,
+    columns: int = 1,
+    *,
+    width: float = 10,
+    height: float = 3,
+    margins: dict[str, float] | None = None,
+    **options: Any,
 ) -> tuple[Figure, Any]:
-    """A figure and its axes, sized in inches. A page is 10 wide."""
-    figure = Figure((width, height), layout="constrained")
-    return figure, figure.subplots(rows, columns, **options)
+    """A figure and its axes, sized in inches. A page is 10 wide.
+
+    Where the labels are known, give the `margins` of a GridSpec: finding them doubles the time.
+    """
+    figure = Figure((width, height), layout=None if margins else "constrained")
+    return figure, figure.subplots(rows, columns, gridspec_kw=margins, **options)
 
 
 def legend_above(axes: Axes) -> Legend:
