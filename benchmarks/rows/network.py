@@ -1,6 +1,6 @@
 """A network's PMU files to its disturbances, oscillations and modes, as whole processes.
 
-GRID_NETWORK names a folder with the network benchmark. Without it, a day of four sites is simulated.
+GRID_NETWORK names a folder with the network benchmark. Without it, four sites are simulated.
 """
 
 import os

@@ -52,6 +52,8 @@ class Recording:
     sample_step_s: float = 0
     """How far apart its samples are, if that is further than the slots of its grid."""
     has_interpolated: bool = False
+    nominals_hz: list[float] = field(default_factory=list)
+    """The nominal frequency of each grid, in an output that is made from every series."""
 
     @property
     def first(self) -> Time:
@@ -82,4 +84,5 @@ class Recording:
             sorted({month for each in held for month in each.months}),
             max(each.sample_step_s for each in held),
             any(each.has_interpolated for each in held),
+            sorted({hz for each in held for hz in each.nominals_hz}),
         )

@@ -77,7 +77,7 @@ class Stored:
         if self.table is None or self.part.month is None:
             return self.stamp.digest
         series = self.recording
-        kind = [series.rate_hz, series.nominal_hz, series.units, series.is_neso]
+        kind = [series.rate_hz, series.nominal_hz, series.units, series.is_neso, series.nominals_hz]
         return digest_of([kind, *(file.stamp.digest for file in self.files)])
 
     def read(

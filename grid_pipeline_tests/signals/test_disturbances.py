@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from grid_pipeline.signals.disturbance_measures import measure, median_trace, without_spikes
-from grid_pipeline.signals.disturbances.grouping import Sighting
-from grid_pipeline.signals.disturbances.joining import Episode, from_sites, with_slow_series
+from grid_pipeline.signals.disturbances.groups import Sighting
+from grid_pipeline.signals.disturbances.merge import Episode, from_sites, with_slow_series
 from grid_pipeline.signals.events import find_events
 
 ONSET = 6000

@@ -7,7 +7,7 @@ from scipy import signal
 
 from grid_pipeline.settings.screen import ScreenSettings
 from grid_pipeline.signals.cleaning.cleaner import clean
-from grid_pipeline.signals.disturbances.grouping import group_events
+from grid_pipeline.signals.disturbances.groups import group_events
 from grid_pipeline.signals.event_measures import measure_event
 from grid_pipeline.signals.events import CONTEXT_S, MAX_EVENT_S, find_events
 from grid_pipeline.signals.screening.screens import published_screen
@@ -232,9 +232,9 @@ def test_a_fall_recorded_in_steps_of_ten_millihertz_is_the_only_event(seed, fram
     assert onsets(series.frequency_hz) == [pytest.approx(3000, abs=5)]
 
 
-def test_a_spike_of_six_digits_is_found_wherever_the_last_digit_flickers():
+def test_a_spike_of_five_digits_is_found_wherever_the_last_digit_flickers():
     places = np.arange(2000, HOUR, 4000)
-    series = ambient(HOUR) + sum(spike(place, HOUR, 0.06) for place in places)
+    series = ambient(HOUR, scale=1.3) + sum(spike(place, HOUR, 0.05) for place in places)
     assert onsets(series.round(2)) == pytest.approx(places, abs=3)
 
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy import signal
 
 from grid_pipeline.signals.oscillations.channels import Channel, on_grid
-from grid_pipeline.signals.oscillations.following import chain_pieces, follow_modes
+from grid_pipeline.signals.oscillations.continuity import chain_pieces, follow_modes
 from grid_pipeline.signals.oscillations.lasting import find_lasting
 from grid_pipeline.signals.oscillations.modes import Forcing, find_modes
 from grid_pipeline.signals.oscillations.source import Flow, measure_flow, name_source

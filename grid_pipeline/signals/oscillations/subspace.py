@@ -39,7 +39,9 @@ def damping_state(upper_bound: float) -> str:
     """Damping is called low only where even the upper end of its interval is."""
     if upper_bound < VERY_LOW_DAMPING:
         return "very_low"
-    return "low" if upper_bound < LOW_DAMPING else "ok"
+    if upper_bound < LOW_DAMPING:
+        return "low"
+    return "ok"
 
 
 def lagged_sums(block: Floats, lags: int) -> Floats:

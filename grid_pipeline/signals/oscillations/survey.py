@@ -57,12 +57,14 @@ def survey(
     plain = [one.wave for one in rung if one.wave.damping_ratio > 3 * UNDAMPED]
     waves = find_lasting([site.channel for site in sites.values()], plain)
     lasting = [wave for wave in waves if wave.kind != "ringdown"]
-    rung = [one for one in rung if not _is_part(one.wave, lasting)]
+    oscillations = [one for one in rung if not _is_part(one.wave, lasting)]
     for wave in waves:
-        is_known = any(abs(one.wave.start_s - wave.start_s) < _EDGE_S for one in rung)
-        if wave.kind != "ringdown" or not (is_known or _is_part(wave, lasting)):
-            rung.extend(_measured(sites, wave))
-    return sorted(rung, key=lambda one: (one.wave.start_s, one.wave.frequency_hz))
+        is_known = any(abs(one.wave.start_s - wave.start_s) < _EDGE_S for one in oscillations)
+        if wave.kind == "ringdown" and (is_known or _is_part(wave, lasting)):
+            continue
+        if found := _measured(sites, wave):
+            oscillations.append(found)
+    return sorted(oscillations, key=lambda one: (one.wave.start_s, one.wave.frequency_hz))
 
 
 def _is_part(wave: Wave, lasting: list[Wave]) -> bool:
@@ -77,15 +79,15 @@ def _is_part(wave: Wave, lasting: list[Wave]) -> bool:
     return False
 
 
-def _measured(sites: Mapping[str, Site], wave: Wave) -> list[Oscillation]:
+def _measured(sites: Mapping[str, Site], wave: Wave) -> Oscillation | None:
     fits = {name: wave.phasor(site.channel) for name, site in sites.items()}
     fits = {name: fit for name, fit in fits.items() if np.isfinite(fit[0])}
     if not fits:
-        return []
+        return None
     flows = {}
     if wave.kind != "ringdown":
         flows = {name: flow for name in fits if (flow := sites[name].flow(wave))}
-    return [_oscillation(wave, fits, flows)]
+    return _oscillation(wave, fits, flows)
 
 
 def _ringdown(sites: Mapping[str, Site], onset_s: float, end_s: float) -> Oscillation | None:

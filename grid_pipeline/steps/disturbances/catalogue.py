@@ -14,10 +14,10 @@ from grid_pipeline.lake.step import Around, Check, IfCurrent, step
 from grid_pipeline.lake.stored import Part, Stored, WithMargin, between, read_all
 from grid_pipeline.settings.grid import BandSettings
 from grid_pipeline.signals.disturbances.shapes import LABEL_OF_SHAPE
-from grid_pipeline.steps.disturbances.columns import EXTENT, FIGURES, SITE_FIGURES, SPAN, WHERE
+from grid_pipeline.steps.disturbances.columns import EXTENT, FIGURES, SITE_FIGURES, SPAN, WHERE, Row
 from grid_pipeline.steps.disturbances.measures import site_views
 from grid_pipeline.steps.disturbances.oscillations import with_oscillations
-from grid_pipeline.steps.disturbances.people import Row, fall_hz, response_mw_per_hz, said_of
+from grid_pipeline.steps.disturbances.people import fall_hz, response_mw_per_hz, said_of
 from grid_pipeline.steps.neso.excursions import CUT_AFTER
 
 DISTURBANCES = Table(
@@ -143,7 +143,8 @@ def _follow_long_excursions(rows: list[Row], episodes: pa.Table) -> None:
             if is_cut and row["seconds_outside"]:
                 followed = ("end_time", "extreme_hz", "extreme_time", "seconds_outside")
                 row |= {name: episode[name] for name in followed} | {"recovery_s": None}
-                row["size_hz"] = row["before_hz"] and row["extreme_hz"] - row["before_hz"]
+                if row["before_hz"] is not None:
+                    row["size_hz"] = row["extreme_hz"] - row["before_hz"]
 
 
 def _models_classes(sites: list[WithMargin]) -> Classes:

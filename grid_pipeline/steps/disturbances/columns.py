@@ -1,8 +1,12 @@
 """The columns that the tables of disturbances share."""
 
+from typing import Any
+
 import pyarrow as pa
 
 from grid_pipeline.lake.schema import BOOL, FLOAT, INT, TEXT, TIME, Column
+
+Row = dict[str, Any]
 
 SPAN = (
     Column("start_time", TIME, "The earliest onset, or when a gradual excursion left the band."),

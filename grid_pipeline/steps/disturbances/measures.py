@@ -9,15 +9,15 @@ import pyarrow.compute as pc
 
 from grid_pipeline.constants import PMU_RATE_HZ, SECOND_US
 from grid_pipeline.durations import HOUR
-from grid_pipeline.lake.files import Notes
+from grid_pipeline.lake.parts import Recording
 from grid_pipeline.lake.schema import Column, Rows, Table, as_columns
 from grid_pipeline.lake.step import step
 from grid_pipeline.lake.stored import Part, Stored, WithMargin
 from grid_pipeline.settings.grid import BandSettings
 from grid_pipeline.settings.screen import GroupSettings, TripSettings
 from grid_pipeline.signals.disturbance_measures import Figures
-from grid_pipeline.signals.disturbances.grouping import Sighting
-from grid_pipeline.signals.disturbances.joining import (
+from grid_pipeline.signals.disturbances.groups import Sighting
+from grid_pipeline.signals.disturbances.merge import (
     LEAD_S,
     TAIL_S,
     Disturbance,
@@ -55,7 +55,7 @@ def disturbance_measures(
     groups: GroupSettings,
     trips: TripSettings,
     part: Part,
-    notes: Notes,
+    recording: Recording,
 ) -> Rows:
     """The sites' events, the trips and the excursions, joined where they are one, and measured."""
     # The neighbouring days see the same events about midnight, and so group them the same way.
@@ -79,7 +79,7 @@ def disturbance_measures(
             _episodes(neso_excursions.read(None, *span)),
             sudden_hz=trips.min_size_hz,
         )
-    notes["nominals_hz"] = sorted(found)
+    recording.nominals_hz = sorted(found)
     first_s, stop_s = (edge.astype("datetime64[s]").astype(int) for edge in part.bounds)
     measured = [
         _row(one, events) | {"nominal_hz": nominal_hz, "is_own_grid": nominal_hz == band.nominal_hz}

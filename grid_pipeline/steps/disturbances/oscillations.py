@@ -7,8 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from grid_pipeline.arrays import Floats
-
-Row = dict[str, Any]
+from grid_pipeline.steps.disturbances.columns import Row
 
 # An oscillation's ends are known roughly, and the swings that it leaves take a while to die.
 _SLACK = timedelta(seconds=45)

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from grid_pipeline.durations import DAY
 from grid_pipeline.lake.schema import FLOAT, INT, Column, Rows, Table, as_columns
 from grid_pipeline.lake.step import step
 from grid_pipeline.lake.stored import WithMargin
 from grid_pipeline.settings.grid import BandSettings, GridSettings
+from grid_pipeline.steps.disturbances.columns import Row
 from grid_pipeline.steps.label_matching import MATCH_WITHIN, labels_for
-
-Row = dict[str, Any]
 
 _LEAST_FALL_HZ = 0.005
 
@@ -45,7 +45,7 @@ def grid_response(
     known = {hz: (float(np.median(each)), len(each)) for hz, each in responses.items()}
     if grid.response_mw_per_hz:
         # A lake that holds one grid is that grid's, whatever its band says.
-        nominals = {hz for month in disturbance_measures for hz in month.stamp.notes["nominals_hz"]}
+        nominals = {hz for month in disturbance_measures for hz in month.recording.nominals_hz}
         own_hz = nominals.pop() if len(nominals) == 1 else band.nominal_hz
         known.setdefault(own_hz, (grid.response_mw_per_hz, 0))
     names = GRID_RESPONSE.schema.names
@@ -109,5 +109,4 @@ def instant(time: Any) -> np.datetime64:
 
 def _has_mw(labels: pa.Table, start: np.datetime64, stop: np.datetime64) -> bool:
     times = labels.filter(labels["mw"].is_valid())["time"].to_numpy()
-    day = np.timedelta64(1, "D")
-    return bool(((times >= start - day) & (times < stop + day)).any())
+    return bool(((times >= start - DAY) & (times < stop + DAY)).any())

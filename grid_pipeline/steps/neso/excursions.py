@@ -1,4 +1,4 @@
-"""Windows and excursion episodes of the 1 Hz series."""
+"""The episodes in which the 1 Hz series is outside the band."""
 
 from typing import Any
 
@@ -6,8 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grid_pipeline.durations import DAY
-from grid_pipeline.lake.files import Notes, Stamp
+from grid_pipeline.durations import DAY, HOUR
 from grid_pipeline.lake.parts import MARGIN
 from grid_pipeline.lake.schema import (
     BOOL,
@@ -15,26 +14,19 @@ from grid_pipeline.lake.schema import (
     INT,
     TEXT,
     TIME,
-    VECTOR,
     Column,
     Rows,
     Table,
     as_columns,
 )
-from grid_pipeline.lake.step import Check, step
+from grid_pipeline.lake.step import step
 from grid_pipeline.lake.stored import Part, WithMargin
-from grid_pipeline.settings.grid import BandSettings, ExcursionSettings, WindowSettings
+from grid_pipeline.settings.grid import BandSettings, ExcursionSettings
 from grid_pipeline.signals.cleaning.cleaner import sampled_slowly
-from grid_pipeline.signals.summaries.excursions import find_excursions, is_outside, sliding_windows
-from grid_pipeline.steps.neso.measured import each_second_only, is_interpolated
+from grid_pipeline.signals.summaries.excursions import find_excursions
+from grid_pipeline.steps.neso.measured import is_interpolated
 from grid_pipeline.steps.series import read_part
 
-NESO_WINDOWS = Table(
-    Column("start_time", TIME, "The window's first second."),
-    Column("is_disturbance", BOOL, "Whether any sample is strictly outside the band."),
-    Column("is_complete", BOOL, "False if any sample is null. Such windows are not trained on."),
-    Column("deviation_hz", VECTOR, "The samples less the nominal frequency, NaN where null."),
-)
 NESO_EVENTS = Table(
     Column("start_time", TIME, "The first second outside the band."),
     Column("end_time", TIME, "The first second after the episode."),
@@ -55,55 +47,8 @@ NESO_EXCURSIONS = Table(
     *NESO_EVENTS.columns,
     Column("is_continued", BOOL, "Whether it goes on from an earlier day's piece."),
 )
-CUT_AFTER = np.timedelta64(2, "h")
+CUT_AFTER = 2 * HOUR
 """Far enough inside the margin for the days on both sides to see whether an episode goes on."""
-COMPLETE = Check(
-    "complete_share",
-    "At least 99% of the windows have no null sample.",
-    lambda notes: notes["complete_share"] >= 0.99,
-)
-
-
-def window_figures(stamp: Stamp) -> Notes:
-    return {"complete_share": 1 - stamp.notes["incomplete_windows"] / max(1, stamp.rows)}
-
-
-@step(
-    NESO_WINDOWS,
-    "ingest",
-    "neso",
-    is_daily=True,
-    checks=[COMPLETE],
-    figures=window_figures,
-    preview="is_disturbance",
-)
-def neso_windows(
-    neso_clean: WithMargin, band: BandSettings, settings: WindowSettings, part: Part, notes: Notes
-) -> Rows:
-    """Minute windows, labelled by whether frequency left the operational band. They need 1 Hz."""
-    series = read_part(neso_clean)
-    frequency_hz = each_second_only(neso_clean, series)
-    # Windows are counted from 1970, so that every day agrees on where they start.
-    skip = -series.start.astype("datetime64[s]").astype(int) % settings.stride_s
-    windows = sliding_windows(
-        frequency_hz[skip:], length=settings.length_s, stride=settings.stride_s
-    )
-    starts = series.times(skip + settings.stride_s * np.arange(len(windows)))
-    nulls = np.isnan(windows).sum(axis=1)
-    first, stop = part.bounds
-    keep = (nulls < settings.length_s) & (starts >= first) & (starts < stop)
-    windows, is_complete = windows[keep], nulls[keep] == 0
-    is_disturbance = is_outside(windows, band.low_hz, band.high_hz).any(axis=1)
-    notes |= {
-        "disturbed_windows": is_disturbance.sum(),
-        "incomplete_windows": (~is_complete).sum(),
-    }
-    return {
-        "start_time": starts[keep],
-        "is_disturbance": is_disturbance,
-        "is_complete": is_complete,
-        "deviation_hz": (windows - band.nominal_hz).astype(np.float32),
-    }
 
 
 @step(NESO_EXCURSIONS, "ingest", "neso", is_daily=True)

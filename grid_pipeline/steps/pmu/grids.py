@@ -94,12 +94,13 @@ def _read_frames(
     grid: Grid, raw: Stored, names: list[str], start: Time, stop: Time
 ) -> dict[str, Floats]:
     """The deviation and these channels at the file's rate, less the frames that it flags."""
-    status = ["status"] if "status" in raw.recording.units else []
-    rows = raw.read(["time", "frequency_hz", *names, *status], start, stop)
-    if status:
-        rows = rows.filter(
-            rows["status"].fill_null(0).to_numpy().astype(int) & UNUSABLE_STATUS == 0
-        )
+    columns = ["time", "frequency_hz", *names]
+    if "status" in raw.recording.units:
+        rows = raw.read([*columns, "status"], start, stop)
+        status = rows["status"].fill_null(0).to_numpy().astype(int)
+        rows = rows.filter(status & UNUSABLE_STATUS == 0)
+    else:
+        rows = raw.read(columns, start, stop)
     channels = {name: rows[name].to_numpy() for name in names}
     channels["frequency_hz"] = (rows["frequency_hz"].to_numpy() - grid.nominal_hz).astype("f4")
     times_us = rows["time"].to_numpy().view(np.int64) - start.astype(np.int64)

@@ -6,16 +6,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from grid_pipeline.durations import SECOND
 from grid_pipeline.lake.schema import FLOAT, TEXT, TIME, VECTOR, Column, Rows, Table, as_columns
 from grid_pipeline.lake.step import step
 from grid_pipeline.lake.stored import Stored, WithMargin
-from grid_pipeline.signals.oscillations.following import follow_modes, mode_names
+from grid_pipeline.signals.oscillations.continuity import follow_modes, mode_names
 from grid_pipeline.signals.oscillations.modes import BLOCK_S, Forcing, Mode, find_modes
 from grid_pipeline.signals.oscillations.spectrogram import spectrogram
 from grid_pipeline.signals.oscillations.subspace import damping_bounds, damping_state
 from grid_pipeline.steps.pmu.grids import NOMINAL, Grid, grids
 
-BLOCK = np.timedelta64(BLOCK_S, "s")
+BLOCK = BLOCK_S * SECOND
 ESTIMATES = Table(
     Column("start_time", TIME, "The first sample used, of a 40-minute window every 20 minutes."),
     Column("end_time", TIME, "The end of the samples used."),

@@ -12,7 +12,7 @@ from grid_pipeline.lake.parts import Part
 from grid_pipeline.lake.schema import BOOL, FLOAT, INT, TEXT, TIME, Column, Rows, Table, as_columns
 from grid_pipeline.lake.step import Around, step
 from grid_pipeline.lake.stored import Stored, WithMargin, read_all
-from grid_pipeline.signals.oscillations.following import chain_pieces, growth_over_days
+from grid_pipeline.signals.oscillations.continuity import chain_pieces, growth_over_days
 from grid_pipeline.signals.oscillations.survey import Oscillation, survey
 from grid_pipeline.steps.pmu.grids import NOMINAL, Grid, grids, read_site
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from grid_pipeline.arrays import Ints
+from grid_pipeline.durations import SECOND
 from grid_pipeline.lake.files import Notes
 from grid_pipeline.lake.schema import BOOL, FLOAT, SITE, TIME, Column, Rows, Table
 from grid_pipeline.lake.step import Check, step
@@ -11,7 +12,7 @@ from grid_pipeline.signals.screening.screens import published_screen
 from grid_pipeline.steps.pmu.events import SCORE
 from grid_pipeline.steps.pmu.spectra import PEAKS, WINDOW_START
 
-STRIDE = np.timedelta64(5, "s")
+STRIDE = 5 * SECOND
 
 PMU_SCREEN = Table(
     SITE,

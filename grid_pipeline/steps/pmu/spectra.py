@@ -3,6 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
+from grid_pipeline.durations import SECOND
 from grid_pipeline.lake.schema import FLOAT, SITE, TIME, Column, Rows, Table
 from grid_pipeline.lake.step import step
 from grid_pipeline.lake.stored import WithMargin
@@ -11,7 +12,7 @@ from grid_pipeline.signals.spectra import STEP, Spectra, differenced_windows
 from grid_pipeline.steps.series import held_hours, read_series
 
 BINS = 26
-WINDOW = np.timedelta64(10, "s")
+WINDOW = 10 * SECOND
 
 WINDOW_START = Column("start_time", TIME, "The start of a 10 s window. One starts every 5 s.")
 PEAKS = {

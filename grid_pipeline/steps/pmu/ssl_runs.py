@@ -83,7 +83,7 @@ def score_on_labels(
 ) -> Rows:
     """Train and test on people's labels alone: planted examples take no part."""
     from grid_pipeline.learning.ssl import augment, protocol
-    from grid_pipeline.signals.disturbances.grouping import group_events
+    from grid_pipeline.signals.disturbances.groups import group_events
 
     column = "image" if run.inputs == "default" else "published_image"
     rows = read_all(label_images, ["site", "start_time", "label", "screen_statistics", column])

@@ -17,7 +17,7 @@ from grid_pipeline.signals.disturbance_measures import (
     measure,
     median_trace,
 )
-from grid_pipeline.signals.disturbances.grouping import (
+from grid_pipeline.signals.disturbances.groups import (
     Group,
     Sighting,
     first_moves,
