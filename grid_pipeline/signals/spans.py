@@ -7,10 +7,12 @@ from grid_pipeline.arrays import Bools, Ints
 
 def find_spans(flags: Bools, *, join_within: int = 0) -> tuple[Ints, Ints]:
     """Starts and stops of the spans of True. Spans at most `join_within` apart become one."""
-    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False))
-    starts, stops = edges[::2], edges[1::2]
-    joined = np.flatnonzero(starts[1:] - stops[:-1] <= join_within)
-    return np.delete(starts, joined + 1), np.delete(stops, joined)
+    padded = np.zeros(len(flags) + 2, bool)
+    padded[1:-1] = flags
+    edges = np.flatnonzero(padded[1:] != padded[:-1])
+    gaps = edges[1:-1].reshape(-1, 2)
+    gaps = gaps[gaps[:, 1] - gaps[:, 0] > join_within]
+    return np.concatenate([edges[:1], gaps[:, 1]]), np.concatenate([gaps[:, 0], edges[-1:]])
 
 
 def span_indices(starts: Ints, stops: Ints) -> Ints:

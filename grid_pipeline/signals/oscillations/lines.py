@@ -81,7 +81,7 @@ def _spectra(channel: Channel, window_s: int) -> Phasors:
     frames = sliding_window_view(np.pad(channel.steps, (length // 2, length)), length)
     taper = (np.hanning(length + 1)[:-1] * 4 / length).astype(np.float32)
     frames = frames[:: length // 2]
-    is_held = frames.any(axis=1)
+    is_held = np.asarray(frames.any(axis=1))
     spectra = np.zeros((len(frames), length // 2 + 1), np.complex64)
     for start, stop in zip(*find_spans(is_held), strict=True):
         spectra[start:stop] = rfft(frames[start:stop] * taper, overwrite_x=True)

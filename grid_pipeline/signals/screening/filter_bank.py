@@ -107,10 +107,11 @@ def responses(steps: Floats, *, rate_hz: int) -> Floats:
     for batch in batches(count, _BATCH):
         columns = segments[batch.start : batch.stop + 2 * reach].T.copy()
         is_null = np.isnan(columns)
-        is_held = ~is_null[:, reach:-reach].all(axis=0)
+        is_held = np.any(~is_null[:, reach:-reach], axis=0)
         if not is_held.any():
             continue
-        spans = np.vstack([columns[:, shift:][:, : len(is_held)] for shift in range(2 * reach + 1)])
+        width = columns.shape[1] - 2 * reach
+        spans = np.vstack([columns[:, shift : shift + width] for shift in range(2 * reach + 1)])
         is_near_gap = np.convolve(is_null.any(axis=0), np.ones(2 * reach + 1), mode="valid") > 0
         peaks[:, batch] = _peak_powers(spans, rate_hz)
         if len(broken := np.flatnonzero(is_near_gap & is_held)):
