@@ -61,7 +61,7 @@ def main(lake: Path, labels: Path) -> None:
     columns = ["site", "start_time", "is_paper_flagged"]
     screens = {
         "published": published_events(pd.read_parquet(lake / "tables/pmu_screen", columns=columns)),
-        "default": pd.read_parquet(lake / "tables/pmu_events"),
+        "default": pd.read_parquet(lake / "tables/pmu_detections"),
     }
     scores = pd.DataFrame({name: score(events, truth) for name, events in screens.items()})
     click.echo(scores.round(2).to_string())

@@ -83,7 +83,7 @@ def test_the_pages_name_the_source_and_keep_sites_as_text(network):
     found, shapes, modes, spectra = (
         pq.read_table(network.tables / name / "month=2025-01") for name in TABLES
     )
-    macros = pages._TEMPLATES.get_template("oscillations.html").module
+    macros = pages.TEMPLATES.get_template("oscillations.html").module
     event = macros.event(event_section(found, shapes, {"A": "teal"}))
     assert 'stroke="var(--teal)"' in event
     assert "The source is <b>A</b>" in event

@@ -74,7 +74,7 @@ def test_an_event_between_two_dropouts_is_listed_though_no_window_has_a_spectrum
     series[3025] += 0.1
     series[2950:3000] = series[3050:3100] = np.nan
     land(lake, tmp_path, "2024-03-05T10:00", A=series)
-    make(lake, "pmu_screen")
+    make(lake, "pmu_events", "pmu_screen")
     assert read(lake, "pmu_events").start_time.tolist() == [at("2024-03-05 10:05:02.5")]
     assert read(lake, "pmu_screen").query("is_flagged").fft_peak.isna().all()
 

@@ -32,10 +32,10 @@ MOSTLY_CALM = Check(
 
 
 @step(PMU_SCREEN, "ingest", "pmu", is_per_site=True, checks=[MOSTLY_CALM], preview="is_flagged")
-def pmu_screen(pmu_spectra: Stored, pmu_events: WithMargin, part: Part, notes: Notes) -> Rows:
+def pmu_screen(pmu_spectra: Stored, pmu_detections: WithMargin, part: Part, notes: Notes) -> Rows:
     """Every window that has a spectrum or a flag, under both screens side by side."""
     times, *peaks = (c.to_numpy() for c in pmu_spectra.read(["start_time", *PEAKS]).columns)
-    events = pmu_events.read(["start_time", "end_time", "score"])
+    events = pmu_detections.read(["start_time", "end_time", "score"])
     onsets, ends, scores = (column.to_numpy() for column in events.columns)
     start, stop = part.bounds
     spectra, owners = np.full((2, (stop - start) // STRIDE), -1, np.int32)
