@@ -149,7 +149,7 @@ def write_parquet(
 
 def _is_noisy(column: pa.ChunkedArray) -> bool:
     """Whether a sample repeats so few values that the column would overflow its dictionary."""
-    if len(column) - column.null_count < SAMPLE_ROWS:
+    if len(column) - column.null_count < NOISY_ROW_GROUP:
         return False
     sample = column.take(np.arange(SAMPLE_ROWS) * (len(column) // SAMPLE_ROWS)).to_numpy()
     return len(np.unique(sample)) > 0.97 * SAMPLE_ROWS

@@ -44,6 +44,7 @@ class ColumnRoles:
 
     def __init__(self, header: Header, source: Source, options: ReadOptions) -> None:
         self.names, self.sample, self.remarks = header.names, header.sample, list[str]()
+        self._numbers: dict[int, Floats] = {}
         if len(self.names) > limits.COLUMNS:
             raise Unreadable(f"it has too many columns: the limit is {limits.COLUMNS:,}")
         self.series, self.exporter = SERIES[source], _exporter(",".join(self.names), source)
@@ -75,7 +76,9 @@ class ColumnRoles:
         return name or (f"column {index + 1}" if any(self.sample[index]) else "")
 
     def numbers(self, index: int) -> Floats:
-        return to_numbers(pa.array(self.sample[index], pa.string()))[0]
+        if index not in self._numbers:
+            self._numbers[index] = to_numbers(pa.array(self.sample[index], pa.string()))[0]
+        return self._numbers[index]
 
     def _free(self) -> list[int]:
         return sorted(set(range(len(self.names))) - set(self.used))
@@ -197,13 +200,16 @@ class ColumnRoles:
 
     def _is_no_site(self, index: int) -> bool:
         """Whether an `id` counts the rows, or a `name` is not that of a place."""
-        name, numbers = squeeze(self.names[index]), self.numbers(index)
+        name = squeeze(self.names[index])
         if name == "name":
             first = "".join(self.sample[index][:1])
             return (
                 not first[:1].isalpha() or bool(frequency_name(first)) or ":" in "".join(self.names)
             )
-        return name == "id" and len({*numbers}) > 10 and all(abs(np.diff(numbers)) == 1)
+        if name != "id":
+            return False
+        numbers = self.numbers(index)
+        return len({*numbers}) > 10 and all(abs(np.diff(numbers)) == 1)
 
     def _interleaves(self, index: int, hertz: Floats) -> bool:
         """Whether a column's few values take turns, and are names or sort the rows into series."""

@@ -62,7 +62,8 @@ class TableRows:
 
         start = re.search(roles.exporter.start_in_name, name)
         time_format = find_format(sample, line, roles.options, start and start[0], order)
-        numeric = [i for i in roles.used if self.is_series and np.isfinite(roles.numbers(i)).any()]
+        channels = [index for site in roles.sites for index in site.columns.values()]
+        numeric = [i for i in channels if self.is_series and np.isfinite(roles.numbers(i)).any()]
         types = dict.fromkeys(numeric, pa.float64())
         types |= dict.fromkeys(roles.site, pa.dictionary(pa.int32(), pa.string()))
         types |= dict.fromkeys(roles.time, pa.string() if roles.time[1:] else time_format)
@@ -95,17 +96,19 @@ class TableRows:
 
     def _filled(self, block: Block, rows: Ints) -> Ints:
         """Those of the rows that are neither empty nor the header again, as a restart writes it."""
-
-        def is_in(index: int, *texts: str) -> Bools:
-            text = pc.utf8_trim(block.fields[index].take(rows).cast(pa.string()), ' \t\ufeff"')
-            return pc.is_in(text.fill_null(""), pa.array(texts)).to_numpy(zero_copy_only=False)
-
         time, value = self.roles.time[0], next(iter(self.roles.sites[0].columns.values()))
-        is_same = is_in(value, "", *self.roles.names[value].split(" | "))
-        is_header = is_in(time, *self.roles.names[time].split(" | ")) & ~is_in(time, "")
+        has_no_time, is_header = self._empty_or_name(block, time, rows)
+        is_same = np.logical_or(*self._empty_or_name(block, value, rows))
         if len(other := block.lines[rows[is_header & ~is_same]]):
             raise Unreadable("a different header begins here. Split the file", other[0])
-        return rows[~(is_same & (is_header | is_in(time, "")))]
+        return rows[~(is_same & (is_header | has_no_time))]
+
+    def _empty_or_name(self, block: Block, index: int, rows: Ints) -> tuple[Bools, Bools]:
+        """Which of a column's fields are empty, and which hold the column's own name."""
+        text = pc.utf8_trim(block.fields[index].take(rows).cast(pa.string()), ' \t\ufeff"')
+        names = pa.array(["", *self.roles.names[index].split(" | ")], pa.string())
+        found = pc.index_in(text.fill_null(names[0]), names).to_numpy(zero_copy_only=False)
+        return found == 0, found > 0
 
     def _times(self, block: Block, time_format: TimeFormat) -> tuple[Batch, Bools]:
         """The UTC times and the lines of the rows that have a time, and which rows those are."""

@@ -177,8 +177,12 @@ class TextTable:
 
 
 def _split(line: str, delimiter: str) -> list[str]:
-    line = " ".join(line.split()) if delimiter == " " else line
-    fields = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+    if delimiter == " ":
+        line = " ".join(line.split())
+    if line and '"' not in line:
+        fields = line.split(delimiter)
+    else:
+        fields = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
     return [field.strip()[: 2 * limits.SITE_NAME] for field in fields]
 
 

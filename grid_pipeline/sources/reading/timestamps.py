@@ -160,10 +160,10 @@ def find_format(
         day = re.split(r"[ T]?%[HI]", options.time_format)[0]
         return TimeFormat((options.time_format, *(day + clock for clock in CLOCKS)))
     days = Counter(filter(None, map(_day_format, texts[:50])))
-    numbers = to_numbers(pa.array(texts, pa.string()))[0]
-    if not days and np.isfinite(numbers).sum() > len(texts) / 2:
-        return _numeric(numbers[np.isfinite(numbers)], line, options, named)
     if not days:
+        numbers = to_numbers(pa.array(texts, pa.string()))[0]
+        if np.isfinite(numbers).sum() > len(texts) / 2:
+            return _numeric(numbers[np.isfinite(numbers)], line, options, named)
         raise Unreadable(
             f"{(texts or [''])[0][:40]!r} is not a date and time. If it is, give its spelling with "
             "--time-format; if it is a clock with no date, export the file again with dates",
