@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import signal
 
 from grid_pipeline.signals.cleaning.cleaner import QUALITIES, clean
 from grid_pipeline_tests.support import wander
@@ -245,3 +246,14 @@ def test_any_mixture_of_rates_and_faults_gives_a_value_or_a_reason(stretches, ra
 def test_a_link_that_drops_every_other_frame_is_no_dead_bus():
     values = wander(2001) * (np.arange(2001) % 2 == 0)
     assert set(at_10_hz(values)[1][::2]) == {"measured"}
+
+
+@pytest.mark.parametrize("rate_hz", [30, 50, 120])
+def test_frames_are_brought_to_10_hz_as_scipy_would(rate_hz):
+    factor, count = rate_hz // 10, 60 * rate_hz + 1
+    values = 50 + np.random.default_rng(rate_hz).normal(0, 0.01, count)
+    times = (np.arange(count) * 1e6 / rate_hz).round().astype(int)
+    cleaned = clean(times, values, rate_hz=10, nominal_hz=50, max_gap_s=1, stuck_s=30)
+    taps = signal.firwin(16 * factor + 1, 4, fs=rate_hz)
+    expected = signal.resample_poly(values, 1, factor, window=taps, padtype="edge")
+    np.testing.assert_allclose(cleaned.frequency_hz, expected, rtol=0, atol=1e-6)

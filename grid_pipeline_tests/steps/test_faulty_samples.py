@@ -40,6 +40,17 @@ def test_a_bus_that_died_hours_before_midnight_is_still_dead_after_it(lake, tmp_
     assert qualities(lake, "pmu_clean") == {"measured": 600, "dead_bus": dead}
 
 
+@pytest.mark.parametrize(("later", "quality"), [(0.4, "dead_bus"), (230e-3, "measured")])
+def test_a_low_voltage_days_after_the_last_live_one_is_dead_unless_in_another_unit(
+    lake, tmp_path, later, quality
+):
+    for day, voltage in ((8, later), (7, later), (5, 230)):  # the live day lands last
+        start, path = f"2026-03-0{day} 12:00", tmp_path / f"a_2026-03-0{day}.parquet"
+        land_pmu(lake, path, start, frequency=wander(600, day), voltage=voltage)
+        make(lake, "pmu_clean")
+    assert [*read(lake, "pmu_clean").quality] == ["measured"] * 600 + [quality] * 1200
+
+
 def test_lone_spikes_even_at_midnight_are_no_excursion_and_no_alert(lake, portal, tmp_path):
     values = wander(1200)
     values[[300, 600]] = 49.0, 45.5

@@ -41,6 +41,7 @@ def clean(
     max_gap_s: float,
     stuck_s: float,
     voltage: Floats | None = None,
+    earlier_voltage: float = 0,
     status: Floats | Ints | None = None,
     unusable_status: int = UNUSABLE_STATUS,
     spike_hz: float = SPIKE_HZ,
@@ -50,6 +51,7 @@ def clean(
 
     The grid runs from the first sample to the last, or over a wider `span_us`. A grid of 1 Hz also
     takes a slower series, and drops lone spikes. On a faster one they are impulses, and are kept.
+    `earlier_voltage` is the site's when it was last live, in case it is dead throughout.
     """
     step_us = SECOND_US // rate_hz
     slots, is_on_grid = slots_of(times_us, step_us)
@@ -69,7 +71,7 @@ def clean(
         gap_s = max(max_gap_s + 1 / rate_hz, 1.5 * usual_us / SECOND_US)
         held = faults.held(times_us, changes, step_us=usual_us, stuck_s=stuck_s, gap_s=gap_s)
         reasons[held] = STUCK
-        _mark_faults(reasons, times_us, values, changes, nominal_hz, voltage)
+        _mark_faults(reasons, times_us, values, changes, nominal_hz, voltage, earlier_voltage)
     if status is not None and status.any():
         reasons[np.nan_to_num(status).astype(np.int64) & unusable_status != 0] = FLAGGED
     if rate_hz == 1:
@@ -93,7 +95,7 @@ def clean(
             grid = resample(since_us, values[good], slots[good], length=length, step_us=step_us)
         quality = np.zeros(length, np.int8)
         np.maximum.at(quality, slots[bad], reasons[bad])
-        quality = np.maximum(quality, np.int8(MISSING)) * np.isnan(grid)
+        quality = np.where(np.isnan(grid), np.maximum(quality, MISSING), np.int8(MEASURED))
         if rate_hz == 1:
             _bridge_slow_steps(grid, quality, slots)
         nulls = np.flatnonzero(quality > INTERPOLATED)
@@ -138,6 +140,7 @@ def _mark_faults(
     changes: Floats,
     nominal_hz: float,
     voltage: Floats | None,
+    earlier_voltage: float,
 ) -> None:
     """Where a sample has several faults, the one marked last is its reason."""
     far = np.flatnonzero(~((values >= nominal_hz - RANGE_HZ) & (values <= nominal_hz + RANGE_HZ)))
@@ -146,7 +149,7 @@ def _mark_faults(
     reasons[far[values[far] == DEAD_BUS_HZ]] = DEAD_BUS
     reasons[far[(values[far] == 0) | np.isnan(values[far])]] = MISSING
     if voltage is not None:
-        dead = dead_bus.without_voltage(voltage, changes)
+        dead = dead_bus.without_voltage(voltage, changes, earlier_voltage)
         # A frame of zeros is a dropout. A dead bus still reads some voltage.
         reasons[dead[(reasons[dead] != MISSING) | (voltage[dead] > 0)]] = DEAD_BUS
 

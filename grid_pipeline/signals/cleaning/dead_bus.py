@@ -9,7 +9,7 @@ import numpy as np
 from grid_pipeline.arrays import Bools, Floats, Ints
 from grid_pipeline.signals.spans import find_spans, span_indices
 
-_DEAD_SHARE = 0.1
+DEAD_SHARE = 0.1
 _BLOCK = 32
 # From sample to sample, a live voltage moves by less than this share, and a live frequency by less
 # than this many hertz.
@@ -23,12 +23,17 @@ _DROPOUT_HZ = 35
 _NOISE_TURNS = 0.55
 
 
-def without_voltage(voltage: Floats, changes: Floats) -> Ints:
-    """Under a tenth of the live voltage before and after. `changes` is the frequency's diff."""
-    lowest, highest = np.fmin.reduce(voltage), np.fmax.reduce(voltage)
-    if not lowest < _DEAD_SHARE * highest:
+def without_voltage(voltage: Floats, changes: Floats, earlier_voltage: float = 0) -> Ints:
+    """Under a tenth of the live voltage before and after. `changes` is the frequency's diff.
+
+    `earlier_voltage` is the live one before these samples, if it is known.
+    """
+    lowest, highest = np.fmin.reduce(voltage), np.fmax.reduce(voltage, initial=earlier_voltage)
+    if not lowest < DEAD_SHARE * highest:
         return np.empty(0, int)
-    live, levels = _live_blocks(voltage, changes)
+    live, levels = _live_blocks(voltage, changes, earlier_voltage)
+    if earlier_voltage:
+        live, levels = np.append(-1, live), np.append(earlier_voltage, levels)
     if not len(live):
         return np.empty(0, int)
     blocks = np.arange(len(voltage) // _BLOCK + 1)
@@ -36,10 +41,10 @@ def without_voltage(voltage: Floats, changes: Floats) -> Ints:
         levels.take(np.searchsorted(live, blocks + ahead) - back, mode="clip")
         for ahead, back in ((0, 1), (0, 0), (1, 0))
     )
-    limit = np.repeat(_DEAD_SHARE * np.minimum.reduce([before, own, after]), _BLOCK)
+    limit = np.repeat(DEAD_SHARE * np.minimum.reduce([before, own, after]), _BLOCK)
     starts, stops = find_spans(voltage < limit[: len(voltage)])
 
-    # Where frequency goes on as ever, a brief low or a run of zeros or negatives is a fill.
+    # Where frequency goes on as ever, a brief low or a span of zeros or negatives is a fill.
     is_fill = (_sums(voltage > 0, starts, stops) == 0) | (stops - starts < 2 * _BLOCK)
     sizes = np.abs(np.append(0, changes))
     is_fill &= _sums(~(sizes < _SMOOTH_HZ), starts, stops) < (stops - starts) / 3
@@ -47,7 +52,7 @@ def without_voltage(voltage: Floats, changes: Floats) -> Ints:
     return span_indices(starts[~is_fill], stops[~is_fill])
 
 
-def _live_blocks(voltage: Floats, changes: Floats) -> tuple[Ints, Floats]:
+def _live_blocks(voltage: Floats, changes: Floats, earlier: float) -> tuple[Ints, Floats]:
     """The blocks with a steady voltage and a frequency that moves smoothly, and their voltages."""
     count = len(changes) // _BLOCK
     volts, moves = (each[: count * _BLOCK].reshape(count, _BLOCK) for each in (voltage, changes))
@@ -57,10 +62,11 @@ def _live_blocks(voltage: Floats, changes: Floats) -> tuple[Ints, Floats]:
         is_live = _middles(np.abs(np.diff(volts))) < _STEADY_SHARE * levels
     is_live &= (roughness < _SMOOTH_HZ) & (moves > 0).any(axis=1)
     if is_live.any():
-        top = levels[is_live].max()
-        is_top = is_live & (levels >= _DEAD_SHARE * top)
+        top = levels[is_live].max(initial=earlier)
+        is_top = is_live & (levels >= DEAD_SHARE * top)
         is_other_unit = (levels >= _LEAST_LIVE) | (np.abs(1000 * levels / top - 1) < 0.2)
-        is_as_smooth = roughness <= 5 * np.median(roughness[is_top]) + 0.005
+        usual = np.median(roughness[is_top]) if is_top.any() else _SMOOTH_HZ
+        is_as_smooth = roughness <= 5 * usual + 0.005
         is_live &= is_top | (is_other_unit & is_as_smooth)
     return np.flatnonzero(is_live), levels[is_live]
 

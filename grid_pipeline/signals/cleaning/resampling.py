@@ -86,6 +86,7 @@ def _fine_factor(steps_us: Ints, step_us: int) -> int:
 
 
 def _decimate(values: Floats, factor: int) -> Floats:
+    """As scipy's `resample_poly`, which is no faster, and whose import takes 20 times as long."""
     taps = _low_pass(factor)
     padded = np.pad(values, len(taps) // 2, mode="edge")
     return np.round(np.einsum("ij,j->i", sliding_window_view(padded, len(taps))[::factor], taps), 6)
@@ -95,7 +96,7 @@ def _decimate(values: Floats, factor: int) -> Floats:
 def _low_pass(factor: int) -> Floats:
     """Flat to 0.3 of the output rate and 50 dB down from 0.5: 3 and 5 Hz on a 10 Hz grid.
 
-    This is scipy's `firwin`, whose import takes longer than cleaning a day.
+    This is scipy's `firwin`.
     """
     places = np.arange(-8 * factor, 8 * factor + 1)
     taps = np.sinc(places * 0.8 / factor) * np.hamming(len(places))

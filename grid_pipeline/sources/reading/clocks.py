@@ -33,13 +33,17 @@ class Timeline:
 
     def __init__(self, rate: int | None, reject: Reject, say: Callable[[str], None]) -> None:
         self._rate, self._reject, self._say = rate, reject, say
-        self._tick = self._direction = self._jumps = 0
+        self._unit_us = 0
+        """What the stamps are cut to, where the rows are spaced by their order."""
+        self._direction = 0
+        """Below 0 if the file is newest first."""
+        self._jumps = 0
         self._unfinished: list[Batch] = []
         self._repeated: list[Batch] = []
         self._first: Batch = {}
         self._last = (0, np.inf)
 
-    def place(self, batch: Batch) -> Batch:
+    def follow(self, batch: Batch) -> Batch:
         self._direction += int(np.sign(np.diff(batch["time"][:1000])).sum())
         if self._rate:
             batch = self._spread(join([*self._unfinished, batch]), self._rate, is_last=False)
@@ -50,7 +54,8 @@ class Timeline:
             yield self._hold_repeated(self._spread(self._unfinished[0], self._rate, is_last=True))
         if self._repeated and (self._first or not is_cut_short):
             held = join(self._repeated)
-            held = pick(held, np.arange(len(held["time"]))[:: -1 if self._direction < 0 else 1])
+            if self._direction < 0:
+                held = {name: values[::-1] for name, values in held.items()}
             nights = held["time"] // (30 * DAY_US)
             for night in np.unique(nights):
                 rows = dict(pick(held, nights == night))
@@ -107,18 +112,20 @@ class Timeline:
 
     def _spread(self, batch: Batch, rate: int, *, is_last: bool) -> Batch:
         """Space the rows of each second, or minute, evenly. One with rows lacking is rejected."""
-        self._tick = self._tick or (SECOND_US if (batch["time"] % MINUTE_US).any() else MINUTE_US)
-        ticks = batch["time"] // self._tick
-        starts = np.flatnonzero(np.diff(ticks, prepend=ticks[0] - 1))
-        counts = np.diff(starts, append=len(ticks))
-        full = rate * self._tick // SECOND_US
-        rank = np.arange(len(ticks)) - np.repeat(starts, counts)
-        is_open = np.arange(len(ticks)) >= (len(ticks) if is_last else starts[-1])
+        if not self._unit_us:
+            self._unit_us = SECOND_US if (batch["time"] % MINUTE_US).any() else MINUTE_US
+        units = batch["time"] // self._unit_us
+        starts = np.flatnonzero(np.diff(units, prepend=units[0] - 1))
+        counts = np.diff(starts, append=len(units))
+        full = rate * self._unit_us // SECOND_US
+        rank = np.arange(len(units)) - np.repeat(starts, counts)
+        is_open = np.arange(len(units)) >= (len(units) if is_last else starts[-1])
         self._unfinished = [pick(batch, is_open)] if is_open.any() else []
         is_full = np.repeat(counts == full, counts)
         cause = f"its rows do not come {rate} a second, so --rate cannot place them"
-        self._reject(batch["line"][~is_full & ~is_open], len(ticks) + 40 * full, cause)
-        rank = full - 1 - rank if self._direction < 0 else rank
+        self._reject(batch["line"][~is_full & ~is_open], len(units) + 40 * full, cause)
+        if self._direction < 0:
+            rank = full - 1 - rank
         return pick(
-            batch | {"time": ticks * self._tick + rank * SECOND_US // rate}, is_full & ~is_open
+            batch | {"time": units * self._unit_us + rank * SECOND_US // rate}, is_full & ~is_open
         )

@@ -97,7 +97,9 @@ def name_sites(names: list[str], chosen: list[int], exporter: Exporter) -> list[
             key = declared.groupdict().get("key", name)
         elif parts := frequency_name(names[index]):
             rest = parts["rest"].strip(" _-.:()[]")
-            key = parts["site"] or ("" if re.fullmatch(NOT_A_SITE, rest) else rest)
+            key = parts["site"]
+            if not key and not re.fullmatch(NOT_A_SITE, rest):
+                key = rest
             is_prefix = parts["site"] and (parts["joint"] in (":", ".") or len(chosen) > 1)
             if is_prefix or (not parts["site"] and re.fullmatch(r"[A-Z]\D{2,}", key)):
                 name = key
@@ -114,9 +116,13 @@ def name_sites(names: list[str], chosen: list[int], exporter: Exporter) -> list[
 
 
 def attach(
-    sites: list[Site], names: list[str], free: list[int], told: dict[int, str], exporter: Exporter
+    sites: list[Site], names: list[str], free: list[int], given: dict[int, str], exporter: Exporter
 ) -> None:
-    """Give each site the best of the free columns for each channel, a positive sequence first."""
+    """Give each site the best of the free columns for each channel, a positive sequence first.
+
+    The lowest rank is the best: a column that the user gave, then one that the exporter declares
+    or that names its site.
+    """
     ranked, quantity = list[tuple[int, int, str, Site]](), ""
     by_length = sorted(sites, key=lambda site: -len(site.key))
     has_phases = any(re.search(r"\bvb\b", words(name)) for name in names)
@@ -126,7 +132,7 @@ def attach(
         rank = 2 if site else 5
         if site:
             text = text.replace(f" {site.key} ", " ", 1)
-        elif len(sites) == 1 and (index in told or not (sites[0].key and re.search("[:.]", name))):
+        elif len(sites) == 1 and (index in given or not (sites[0].key and re.search("[:.]", name))):
             site = sites[0]
         elif not re.search(r"[:.\d]", name):
             site = next((each for each in sites if not each.key), None)
@@ -135,13 +141,16 @@ def attach(
             quantity = "angle"
         if (before, quantity) == ("current", "angle") and not re.search(r"\b(v|volt)", text):
             quantity = "current_angle" if "angle" in {each[2] for each in ranked} else "angle"
-        rank += bool(re.search(NOT_POSITIVE, text)) - bool(re.search(POSITIVE, text))
+        if re.search(NOT_POSITIVE, text):
+            rank += 1
+        if re.search(POSITIVE, text):
+            rank -= 1
         for declared, pattern in exporter.columns.items():
             if re.fullmatch(pattern, name, re.IGNORECASE):
                 quantity, rank = declared, rank - 3
-        if index in told:
-            quantity, rank = told[index], -9
-        if site and quantity and (index in told or not re.search(NOT_A_CHANNEL, text)):
+        if index in given:
+            quantity, rank = given[index], -9
+        if site and quantity and (index in given or not re.search(NOT_A_CHANNEL, text)):
             ranked.append((rank, index, quantity, site))
     for _, index, quantity, site in sorted(ranked, key=lambda each: each[:2]):
         unit = unit_of(names[index], quantity) or exporter.units.get(quantity)

@@ -37,8 +37,9 @@ class Member:
 
     def check_size(self, unpacked: int, stream: object = None) -> None:
         """A gzip `stream` does not state its size, so it is judged by the part that is read."""
-        packed: Any = stream.fileobj if isinstance(stream, gzip.GzipFile) else None
-        packed = min(packed.tell(), self.packed_bytes) if packed else self.packed_bytes
+        packed, inner = self.packed_bytes, getattr(stream, "fileobj", None)
+        if isinstance(stream, gzip.GzipFile) and inner:
+            packed = min(packed, inner.tell())
         if unpacked > self.limit:
             raise Unreadable(f"it holds more than the limit of {self.limit >> 20:,} MiB. Split it")
         if unpacked > max(limits.FREELY_UNPACKED_BYTES, packed * limits.PACKING_RATIO):

@@ -1,30 +1,19 @@
-"""Finding a table's header, and its time, site and frequency columns: by name, or by content."""
+"""Finding a table's header among its first lines, and columns by their names."""
 
 import re
 from dataclasses import dataclass
 from itertools import takewhile, zip_longest
 
-import numpy as np
-import pyarrow as pa
-
-from grid_pipeline.arrays import Floats
-from grid_pipeline.sources.options import SERIES, ReadOptions, Source, Stray, Unreadable
-from grid_pipeline.sources.reading import columns, limits
-from grid_pipeline.sources.reading.columns import Site, frequency_name, squeeze, unit_of, words
+from grid_pipeline.sources.options import SERIES, ReadOptions, Source, Stray
+from grid_pipeline.sources.reading import limits
+from grid_pipeline.sources.reading.columns import frequency_name, squeeze
 from grid_pipeline.sources.reading.exporters import EXPORTERS, UNKNOWN, Exporter
-from grid_pipeline.sources.reading.timestamps import time_shape
-from grid_pipeline.sources.reading.values import live_hertz, to_numbers
 
 ZONE = r"(?:utc|gmt|z|local)?"
 STAMP = rf"dtm|{ZONE}(?:datetime|timestamp|dateandtime|starttime|epoch|unixtime|unix|ts){ZONE}"
 CLOCK = rf"{ZONE}(?:time|t|seconds|secs?){ZONE}(?:s|ms|secs?|seconds)?"
-FRACTION = r"tenth|ms|msec|milliseconds?|frac(?:tion)?(?:of)?(?:sec|second)?"
-TIME_BASES = (1, 1e3, 1e5, 1e6, 2**20, 1e7, 2**24)
-SITE = (
-    r"(?:site|(?:sub)?station)(?:id|name|code)?",
-    r"(?:pmu|fdr|device|terminal|location|sensor)(?:id|name|code)?|(?:term|unit)id",
-    r"id|idcode|name",
-)
+DATE_PARTS = ("year|yr|yy(?:yy)?", "month|mon?|mm", "day|dd")
+CLOCK_PARTS = ("hours?|hr|hh", "minutes?|min?", "seconds?|secs?|ss")
 LABELS = {"label": "label|class|eventtype", "note": "notes?|comments?", "mw": "(size|lost)?mw"}
 Rows = list[list[str]]
 
@@ -39,202 +28,32 @@ class Header:
     lines_above: int = 0
 
 
-class ColumnRoles:
-    """Which column is what. `options` are the user's, over the exporter's."""
-
-    def __init__(self, header: Header, source: Source, options: ReadOptions) -> None:
-        self.names, self.sample, self.remarks = header.names, header.sample, list[str]()
-        self._numbers: dict[int, Floats] = {}
-        if len(self.names) > limits.COLUMNS:
-            raise Unreadable(f"it has too many columns: the limit is {limits.COLUMNS:,}")
-        self.series, self.exporter = SERIES[source], _exporter(",".join(self.names), source)
-        told = options.model_dump(exclude_none=True)
-        self.options = ReadOptions.model_validate(self.exporter.options | told)
-        self.time = self._find_time()
-        self.fraction = _find(self.names, FRACTION)
-        self.time_base = self._time_base() if self.fraction else 1
-        self.site = self._told(options.site_column, "site") or _find(self.names, *SITE)
-        if self.site and not options.site_column and self._is_no_site(self.site[0]):
-            self.site = []
-        self.sites = [Site()]
-        if not self.series.steps_s:
-            named = {name: _find(self.names, pattern) for name, pattern in LABELS.items()}
-            self.sites[0].columns = {name: found[0] for name, found in named.items() if found}
-        else:
-            self._find_sites(self.series.channels)
-        if unused := [name for name in map(self.show, self._free()) if name]:
-            self.remarks.append(f"these columns are not used: {', '.join(unused)}")
-
-    @property
-    def used(self) -> list[int]:
-        values = [index for site in self.sites for index in site.columns.values()]
-        return sorted({*self.time, *self.fraction, *self.site, *values})
-
-    def show(self, index: int) -> str:
-        """A column's name, or its number if it has only values."""
-        name = self.names[index].split(" | ")[0]
-        return name or (f"column {index + 1}" if any(self.sample[index]) else "")
-
-    def numbers(self, index: int) -> Floats:
-        if index not in self._numbers:
-            self._numbers[index] = to_numbers(pa.array(self.sample[index], pa.string()))[0]
-        return self._numbers[index]
-
-    def _free(self) -> list[int]:
-        return sorted(set(range(len(self.names))) - set(self.used))
-
-    def _told(self, name: str | None, what: str) -> list[int]:
-        """The column that an option names or numbers."""
-        if not name:
-            return []
-        found = [i for i, each in enumerate(self.names) if each == name][:1]
-        found = found or _find(self.names, re.escape(squeeze(name)))
-        if not found and name.isdecimal() and 0 < int(name) <= len(self.names):
-            return [int(name) - 1]
-        if not found:
-            raise Stray(f"it has no {what} column {name!r}, only {self._list(self.names)}", 1)
-        return found
-
-    def _list(self, among: list[int] | list[str]) -> str:
-        return ", ".join(repr(self.show(e) if isinstance(e, int) else e) for e in among[:8])[:400]
-
-    def _only(self, found: list[int], what: str, holding: str) -> list[int]:
-        """The general rule: the one column that holds such values is taken for them."""
-        remedy = f"Give --{what}-column, with a name or a number"
-        if not found:
-            cause = f"no header names a {what} column, and none of {self._list(self.names)} holds"
-            raise Stray(f"{cause} {holding}. {remedy}", 1)
-        if len(found) > 1:
-            fault = Unreadable if any(map(self._is_near, range(len(self.names)))) else Stray
-            raise fault(f"{self._list(found)} all hold {holding}. {remedy}", 1)
-        self.remarks.append(f"{self._list(found)} is taken for the {what}")
-        return found
-
-    def _find_time(self) -> list[int]:
-        named = self._told(self.options.time_column, "time") or _time_names(self.names)
-        if named and not self.options.time_column:
-            twins = [i for i, name in enumerate(self.names) if name == self.names[named[-1]]]
-            if any(self.sample[twin] != self.sample[named[-1]] for twin in twins):
-                self._only(twins, "time", "times")
-        shapes = {time_shape(self.sample[index]): index for index in named}
-        if "stamp" in shapes:
-            return [shapes["stamp"]]
-        if len(named) == 2 or (named and not shapes.keys() & {"date", "clock"}):
-            return named
-        every = [time_shape(fields) for fields in self.sample]
-        if every.count("date") == every.count("clock") == 1 and "stamp" not in every:
-            pair = [every.index("date"), every.index("clock")]
-            self.remarks.append(f"{self._list(pair)} are taken for the time")
-            return pair
-        stamps = [index for index, shape in enumerate(every) if shape == "stamp"]
-        return named or self._only(stamps, "time", "times")
-
-    def _time_base(self) -> float:
-        """How many of the fraction column's units make a second. FRACSEC's are not stated."""
-        name, parts = self.names[self.fraction[0]].lower(), self.numbers(self.fraction[0]) % 2**24
-        parts = np.unique(parts[parts >= 0])
-        if not name.startswith("frac"):
-            base = 10 if name == "tenth" else 1000
-            is_whole = len(set(self.sample[self.time[-1]])) < len(self.sample[0]) or base == 10
-            self.fraction = self.fraction if is_whole and parts.max(initial=0) <= base else []
-            return base
-        if len(parts) < 2 or len(set(self.sample[self.time[-1]])) < 2:
-            return 1e6
-        whole = parts[-1] + np.median(np.diff(parts))
-        return min(TIME_BASES, key=lambda base: abs(np.log(whole / base)))
-
-    def _find_frequencies(self) -> list[int]:
-        if told := self.options.frequency_column:
-            parts = [told] if told in self.names else told.split(",")
-            return [index for part in parts for index in self._told(part.strip(), "frequency")]
-        if pattern := self.exporter.columns.get("frequency_hz"):
-            declared = [i for i, name in enumerate(self.names) if re.fullmatch(pattern, name, re.I)]
-            if declared:
-                return declared
-        signals = [words(re.sub(r"^[^|]*:", "", name)) for name in self.names]
-        texts = {i: text for i, text in enumerate(signals) if i not in self.time + self.site}
-        free = [
-            index
-            for index, text in texts.items()
-            if not re.search(columns.DOUBTFUL, text)
-            or (self._is_near(index) and len(set(self.sample[index])) > 1)
-        ]
-        named = [i for i in free if frequency_name(self.names[i])] or _find(self.names, "value")
-        named = [i for i in named if not re.search(columns.DERIVED, texts[i])] or named
-        in_hertz = [i for i in free if unit_of(self.names[i], "frequency_hz") == "Hz"]
-        in_hertz = sorted({*named, *(i for i in in_hertz if not frequency_name(self.names[i]))})
-        if len(named) == len(in_hertz) == 1:
-            return named
-        near = [index for index in in_hertz or free if self._is_near(index)]
-        if near and in_hertz:  # a site may be silent, or far from nominal, as the file begins
-            live = {index: live_hertz(self.numbers(index)) for index in in_hertz}
-            return [i for i, hertz in live.items() if not len(hertz) or 35 < np.median(hertz) < 65]
-        return named or self._only(near, "frequency", "values near 50 or 60")
-
-    def _is_near(self, index: int) -> bool:
-        hertz = live_hertz(self.numbers(index))
-        return bool(2 * np.sum(abs(abs(hertz - 55) - 5) < 3) > len(hertz))
-
-    def _find_sites(self, channels: tuple[str, ...]) -> None:
-        self.sites = columns.name_sites(self.names, self._find_frequencies(), self.exporter)
-        given = [each.partition("=")[::2] for each in self.options.channel or ()]
-        told = {index: channel for channel, name in given for index in self._told(name, channel)}
-        columns.attach(self.sites, self.names, self._free(), told, self.exporter)
-        wanted = {*channels, "quality"} - {channel for channel, name in given if not name}
-        for site in self.sites:
-            index = site.columns.get("quality")
-            is_plain = index is None or "qi" in words(self.names[index]).split()
-            if "status" not in wanted or not (is_plain or self._is_flag(site.columns["quality"])):
-                site.columns.pop("quality", None)
-            site.columns = {name: i for name, i in site.columns.items() if name in wanted}
-        if self.site and len(self.sites) == 1:
-            self.sites[0].name = ""
-        if not self.site:
-            hertz = self.numbers(self.sites[0].columns["frequency_hz"])
-            self.site = [index for index in self._free() if self._interleaves(index, hertz)][:1]
-            self.remarks += [f"{self.show(index)!r} is taken for the site" for index in self.site]
-
-    def _is_flag(self, index: int) -> bool:
-        """Whether a column of quality holds words, or is mostly 0. Other codes vary by maker."""
-        return bool(np.mean(np.nan_to_num([0, *self.numbers(index)]) == 0) > 0.5)
-
-    def _is_no_site(self, index: int) -> bool:
-        """Whether an `id` counts the rows, or a `name` is not that of a place."""
-        name = squeeze(self.names[index])
-        if name == "name":
-            first = "".join(self.sample[index][:1])
-            return (
-                not first[:1].isalpha() or bool(frequency_name(first)) or ":" in "".join(self.names)
-            )
-        if name != "id":
-            return False
-        numbers = self.numbers(index)
-        return len({*numbers}) > 10 and all(abs(np.diff(numbers)) == 1)
-
-    def _interleaves(self, index: int, hertz: Floats) -> bool:
-        """Whether a column's few values take turns, and are names or sort the rows into series."""
-        values, groups = np.unique(self.sample[index], return_inverse=True)
-        turns = np.count_nonzero(np.diff(groups)) / max(1, len(groups))
-        if not 1 < len(values) <= len(groups) / 5 or turns < 0.3:
-            return False
-        if turns > 0.8 and all(value[:1].isalpha() and value.lower() != "nan" for value in values):
-            return True
-        steps = np.nan_to_num(abs(np.diff([hertz, hertz[np.argsort(groups, kind="stable")]])))
-        return bool(np.median(steps[1]) < np.median(steps[0]) / 3)
-
-
-def _find(names: list[str], *patterns: str) -> list[int]:
+def find_column(names: list[str], *patterns: str) -> list[int]:
     """The first column of the first pattern that fits one, or none."""
     plain = [squeeze(name.split(" | ")[0]) for name in names]
     return [i for each in patterns for i, name in enumerate(plain) if re.fullmatch(each, name)][:1]
 
 
-def _time_names(names: list[str]) -> list[int]:
-    pair = _find(names, f"(?:date|day){ZONE}") + _find(names, CLOCK)
-    return _find(names, STAMP) or pair or _find(names, "soc")  # also a battery's state of charge
+def find_each(names: list[str], patterns: tuple[str, ...]) -> list[int]:
+    """A column for every pattern, or none."""
+    found = [index for pattern in patterns for index in find_column(names, pattern)]
+    return found if len(found) == len(patterns) else []
 
 
-def _exporter(header: str, source: Source) -> Exporter:
+def time_columns(names: list[str]) -> list[int]:
+    """A stamp's column, or those of the date and then the clock, each whole or in three parts."""
+    date = find_column(names, f"(?:date|day){ZONE}")
+    clock = find_column(names, f"{ZONE}time{ZONE}") or find_each(names, CLOCK_PARTS)
+    if clock:
+        date = find_each(names, DATE_PARTS) or date
+    if not (date and clock):
+        clock = find_column(names, CLOCK)
+    return (
+        find_column(names, STAMP) or date + clock or find_column(names, "soc")
+    )  # also a state of charge
+
+
+def find_exporter(header: str, source: Source) -> Exporter:
     for exporter in EXPORTERS.values():
         is_it = header == exporter.names or re.search(exporter.header, header, re.IGNORECASE)
         if header.strip(",") and is_it and exporter.source in (None, source):
@@ -246,10 +65,10 @@ def find_header(splits: dict[str, Rows], source: Source, options: ReadOptions) -
     """Given the first lines split at each delimiter: the line that names the columns, if any."""
 
     def is_header(row: list[str]) -> bool:
-        if len(row) < 2 or not (_time_names(row) or options.time_column in row):
+        if len(row) < 2 or not (time_columns(row) or options.time_column in row):
             return False
         if not SERIES[source].steps_s:
-            return bool(_find(row, *LABELS.values()))
+            return bool(find_column(row, *LABELS.values()))
         return options.frequency_column in row or any(map(frequency_name, row))
 
     def header(rows: Rows, names: list[str], delimiter: str, start: int) -> Header:
@@ -263,7 +82,7 @@ def find_header(splits: dict[str, Rows], source: Source, options: ReadOptions) -
     for number in range(limits.TITLE_LINES):
         for delimiter, rows in splits.items():
             row = rows[number] if number < len(rows) else []
-            if not (is_header(row) or _time_names(row[:1])):
+            if not (is_header(row) or time_columns(row[:1])):
                 continue
             below = list(takewhile(lambda each: not _numeric(each), rows[number + 1 :][:4]))
             fields = [field for each in below if len(each) == len(row) for field in each]
@@ -281,9 +100,10 @@ def find_header(splits: dict[str, Rows], source: Source, options: ReadOptions) -
     first = [field for row in rows[start : start + 1] for field in row]
     above = [row for row in rows[:start] if any(row) and len(row) >= len(first) - first.count("")]
     above = [row for row in above if not _numeric(row)] or above
-    declared = _exporter(",".join(first), source).names
-    names = declared.split(",") if declared and delimiter == " " else [[], *above][-1]
-    return header(rows, names, delimiter, start)
+    declared = find_exporter(",".join(first), source).names
+    if declared and delimiter == " ":
+        return header(rows, declared.split(","), delimiter, start)
+    return header(rows, above[-1] if above else [], delimiter, start)
 
 
 def _numeric(row: list[str]) -> int:

@@ -15,7 +15,7 @@ from grid_pipeline.sources.reading.batches import Batch, micros, show
 from grid_pipeline.sources.reading.clocks import from_zone
 
 DAY_FIRST = r"\d\d/\d\d/2014"
-"""NESO's own spelling in that year."""
+"""NESO's own format in that year."""
 
 
 def from_neso_clock(wall: Ints, lines: Ints, clock: NesoClockSettings, say: Callable) -> Batch:

@@ -12,7 +12,8 @@ from grid_pipeline.sources.options import ReadOptions, Source, Unreadable
 from grid_pipeline.sources.reading import limits
 from grid_pipeline.sources.reading.blocks import Block, Types
 from grid_pipeline.sources.reading.containers import Member
-from grid_pipeline.sources.reading.header import ColumnRoles, Header
+from grid_pipeline.sources.reading.header import Header
+from grid_pipeline.sources.reading.roles import ColumnRoles
 
 BLOCK_FIELDS = 2 << 20
 
@@ -53,8 +54,7 @@ class ParquetTable:
                             f"its fields are longer than the limit of {limits.FIELD_BYTES} bytes"
                         )
                         raise Unreadable(cause, row)
-                    fields[index] = (
-                        column if index in self.roles.site else column.dictionary_decode()
-                    )
+                    if index not in self.roles.site:
+                        fields[index] = column.dictionary_decode()
             yield Block(fields, np.arange(row, row + len(batch)))
             row += len(batch)

@@ -53,7 +53,7 @@ class Reader:
         """Each site's rows, a block at a time. The slow series' site is the empty name."""
         near = live = 0
         try:
-            for site, batch in self._placed(head_only):
+            for site, batch in self._in_utc(head_only):
                 if (count := len(batch["time"])) and self.series.steps_s:
                     check_cadence(batch, self.series)
                     hertz = values.live_hertz(batch["frequency_hz"][:: count // SAMPLE + 1])
@@ -74,7 +74,7 @@ class Reader:
             cause = f"it is broken or cut short ({fault}). Copy or download it again"
             raise Unreadable(f"{self._where}: {cause}.") from None
 
-    def _placed(self, head_only: bool) -> Iterator[tuple[str, Batch]]:
+    def _in_utc(self, head_only: bool) -> Iterator[tuple[str, Batch]]:
         timelines: dict[str, Timeline] = defaultdict(
             partial(Timeline, self.options.rate, self._reject, self._say)
         )
@@ -88,7 +88,7 @@ class Reader:
                     units = site.units | values.POWER_UNITS
                     self.units[name] |= {key: units[key] for key in batch if key in units}
                     self._rows += len(batch["time"])
-                    yield name, timelines[name].place(batch)
+                    yield name, timelines[name].follow(batch)
         self._where = self.name
         for name, timeline in timelines.items():
             yield from ((name, batch) for batch in timeline.finish(is_cut_short=head_only))

@@ -21,7 +21,7 @@ from grid_pipeline.sources.reading.columns import Site
 from grid_pipeline.sources.reading.parquet import ParquetTable
 from grid_pipeline.sources.reading.sites import rows_by_owner
 from grid_pipeline.sources.reading.text import TextTable
-from grid_pipeline.sources.reading.timestamps import MIDNIGHT, TimeFormat, day_order, find_format
+from grid_pipeline.sources.reading.timestamps import TimeFormat, day_order, find_format, join_stamps
 
 RAGGED = (
     "the row does not have as many fields as the header. If its numbers have decimal commas, "
@@ -89,10 +89,7 @@ class TableRows:
         columns = [block.fields[index] for index in self.roles.time]
         if len(columns) == 1:
             return columns[0]
-        texts = [pc.utf8_trim_whitespace(column.cast(pa.string())) for column in columns]
-        texts[0] = pc.replace_substring_regex(texts[0], MIDNIGHT, "")
-        padded = [pc.if_else(pc.ascii_is_decimal(t), pc.ascii_lpad(t, 6, "0"), t) for t in texts]
-        return pc.binary_join_element_wise(*padded, " ")
+        return join_stamps(columns[: self.roles.date_width], columns[self.roles.date_width :])
 
     def _filled(self, block: Block, rows: Ints) -> Ints:
         """Those of the rows that are neither empty nor the header again, as a restart writes it."""
@@ -114,7 +111,7 @@ class TableRows:
         """The UTC times and the lines of the rows that have a time, and which rows those are."""
         fields = self._time_fields(block)
         times, is_utc = time_format.parse(fields)
-        is_timed = self._is_placeable(times)
+        is_timed = self._is_plausible(times)
         for index in self.roles.fraction:  # FRACSEC's top byte is the clock's quality
             part = values.to_numbers(block.fields[index])[0] % 2**24 / self.roles.time_base
             is_timed &= part <= 1
@@ -146,7 +143,7 @@ class TableRows:
         self.say("its times have no zone and are read as UTC; --timezone changes that")
         return {"time": wall}
 
-    def _is_placeable(self, times: Ints) -> Bools:
+    def _is_plausible(self, times: Ints) -> Bools:
         first, last = (micros(year) for year in limits.YEARS)
         lowest, highest = int(times.min(initial=last)), int(times.max(initial=first))
         if first <= lowest and highest < min(last, lowest + limits.WILD_DAYS * DAY_US):

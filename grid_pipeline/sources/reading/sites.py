@@ -90,20 +90,20 @@ def sites_in_paths(paths: Sequence[str]) -> list[str]:
 class SiteNames:
     """One file's sites, as the lake names them. --site goes before the names in the file."""
 
-    def __init__(self, told: str | None, series: Series, say: Callable[[str], None]) -> None:
-        self._told, self._series, self._say = told or "", series, say
+    def __init__(self, given: str | None, series: Series, say: Callable[[str], None]) -> None:
+        self._given, self._series, self._say = given or "", series, say
         self.names: dict[str, str] = {}
         self.not_in_file: set[str] = set()
 
     def __call__(self, owner: str, site: Site, by_path: str) -> str | None:
         """None for a series that --site leaves out, in a kind of file that has no sites."""
         name = unicodedata.normalize("NFC", f"{owner} {site.name}".strip())
-        is_told = name.casefold() == self._told.casefold()
+        is_given = name.casefold() == self._given.casefold()
         if not self._series.has_sites:
-            return self._only(self._known(name), is_told)
-        if self._told:
-            is_renamed = is_told or re.fullmatch(FACTORY_NAME, name)
-            name = self._told if is_renamed else f"{self._told} {name}"
+            return self._only(self._known(name), is_given)
+        if self._given:
+            is_renamed = is_given or re.fullmatch(FACTORY_NAME, name)
+            name = self._given if is_renamed else f"{self._given} {name}"
         elif self._series.steps_s and not owner and (site.is_numbered or not site.name):
             if not by_path:
                 raise Unreadable("nothing in it or its name says which site it is. Give --site")
@@ -122,16 +122,16 @@ class SiteNames:
             raise Unreadable(TOO_MANY)
         return name
 
-    def _only(self, name: str, is_told: bool) -> str | None:
-        if self._told and not name:
+    def _only(self, name: str, is_given: bool) -> str | None:
+        if self._given and not name:
             raise Unreadable(
                 "a lake has one slow series, and this file names none for --site to pick. Give "
                 "another grid's series a lake of its own, with --lake"
             )
-        if not self._told and len(self.names) > 1:
+        if not self._given and len(self.names) > 1:
             found = " and ".join(map(repr, self.names.values()))
             raise Unreadable(f"it holds {found}. Pick one with --site, or --frequency-column")
-        if self._told and not is_told:
+        if self._given and not is_given:
             self._say(f"the series {name!r} is not used")
             return None
         return ""

@@ -15,8 +15,9 @@ from grid_pipeline.sources.options import SERIES, ReadOptions, Source, Stray, Un
 from grid_pipeline.sources.reading import limits
 from grid_pipeline.sources.reading.blocks import Block, Types, arrow_type
 from grid_pipeline.sources.reading.containers import Member
-from grid_pipeline.sources.reading.header import ColumnRoles, find_header
+from grid_pipeline.sources.reading.header import find_header
 from grid_pipeline.sources.reading.plain_text import WORKLOAD, parse_plain
+from grid_pipeline.sources.reading.roles import ColumnRoles
 from grid_pipeline.sources.reading.values import to_numbers
 
 HEAD_BYTES = 256 << 10
@@ -27,13 +28,8 @@ NULLS = [*arrow_csv.ConvertOptions().null_values, "#NaN"]
 class TextTable:
     def __init__(self, member: Member, source: Source, options: ReadOptions) -> None:
         self.member, self._is_prose = member, not SERIES[source].steps_s
-        head, self._encoding = member.head(HEAD_BYTES), "utf-8"
-        if not head.isascii():  # the import takes longer than reading most files
-            from bs4.dammit import UnicodeDammit
-
-            whole = head.rstrip(bytes(range(128, 256)))  # not half a character
-            decoded = UnicodeDammit(whole, user_encodings=["utf-8", "windows-1252", "latin-1"])
-            self._encoding = decoded.original_encoding or "utf-8"
+        head = member.head(HEAD_BYTES)
+        self._encoding = _encoding(head)
         text = head.decode(self._encoding, "replace").removeprefix("\ufeff")
         lines = re.split(r"\r\n?|\n", text, maxsplit=400)[:400]
         if not (filled := [line for line in lines if line.strip()]):
@@ -55,9 +51,8 @@ class TextTable:
         self.roles = ColumnRoles(self._header, source, options)
         first = self.roles.sample[next(iter(self.roles.sites[0].columns.values()))]
         has_commas = re.search(r"\d,\d", " ".join(first))
-        self.decimal = (
-            "," if has_commas or (self._is_prose and self._header.delimiter == ";") else "."
-        )
+        is_continental = self._is_prose and self._header.delimiter == ";"
+        self.decimal = "," if has_commas or is_continental else "."
 
     def blocks(self, types: Types, *, head_only: bool = False) -> Iterator[Block]:
         """Fields come as `types` where a whole block allows it, and otherwise as text."""
@@ -66,6 +61,7 @@ class TextTable:
         return prefetched(self._blocks(types, BLOCK_BYTES))
 
     def _blocks(self, types: Types, size: int) -> Iterator[Block]:
+        """Each fill of the buffer is parsed from `start` to `cut`. The `rest` begins the next."""
         line, unpacked, rest, encoding = self._header.lines_above + 1, 0, b"", self._encoding
         buffer = mmap.mmap(-1, size)  # used again for each block, and only as far as it is filled
         view = memoryview(buffer)
@@ -87,13 +83,15 @@ class TextTable:
                 if end - cut > limits.LINE_BYTES:
                     raise _too_long(line + buffer[start:cut].count(b"\n"))
                 rest, last_rows = buffer[cut:end], buffer[max(start, cut - 9999) : cut]
-                cut -= (torn := 0 if self._is_prose else self._torn_bytes(last_rows))
+                torn = 0 if self._is_prose else self._torn_bytes(last_rows)
+                cut -= torn
                 if start < cut:
                     block = self._parse(view[start:cut], line, types, encoding)
                     if buffer.find(b'"', start, cut) >= 0:
                         self._check_quotes(buffer[start:cut], line, block)
                     line += block.line_count
-                    block.ragged.extend([line] if torn else [])
+                    if torn:
+                        block.ragged.append(line)
                     yield block
 
     def _torn_bytes(self, text: bytes) -> int:
@@ -174,6 +172,16 @@ class TextTable:
                 decimal_point=self.decimal,
             ),
         )
+
+
+def _encoding(head: bytes) -> str:
+    if head.isascii():  # the import takes longer than reading most files
+        return "utf-8"
+    from bs4.dammit import UnicodeDammit
+
+    whole = head.rstrip(bytes(range(128, 256)))  # not half a character
+    decoded = UnicodeDammit(whole, user_encodings=["utf-8", "windows-1252", "latin-1"])
+    return decoded.original_encoding or "utf-8"
 
 
 def _split(line: str, delimiter: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""Times as people spell them: dates in any order, offsets, epochs and seconds from a start."""
+"""Times as people write them: dates in any order, offsets, epochs and seconds from a start."""
 
 import re
 from collections import Counter
@@ -51,7 +51,11 @@ TICKS = r"^6[2-6]\d{16}$"
 
 @dataclass(frozen=True)
 class TimeFormat:
-    """How one file writes its times: as numbers if `scale_us` is set, otherwise in `formats`."""
+    """How one file writes its times: as numbers if `scale_us` is set, otherwise in `formats`.
+
+    The first format is tried on every field, and the others on what is left, once it is tidied.
+    `arrow_type` is what the text parser can turn the fields into by itself.
+    """
 
     formats: tuple[str, ...] = ()
     scale_us: float = 0
@@ -123,6 +127,23 @@ def _strptime(text: pa.Array, formats: Iterable[str]) -> Ints:
     return _integers(times.column(0).combine_chunks()).copy()
 
 
+def join_stamps(date: list[pa.Array], clock: list[pa.Array]) -> pa.Array:
+    """Stamps from the columns of a date and a clock, each of them whole or in three parts."""
+
+    def text(columns: list[pa.Array], mark: str) -> pa.Array:
+        parts = [pc.utf8_trim_whitespace(column.cast(pa.string())) for column in columns]
+        if len(parts) == 1:  # a spreadsheet drops the leading zeros of HHMMSS and MMDDYY
+            padded = pc.ascii_lpad(parts[0], 6, "0")
+            return pc.if_else(pc.ascii_is_decimal(parts[0]), padded, parts[0])
+        parts = [pc.replace_substring_regex(part, r"^(\d)\b", r"0\1") for part in parts]
+        return pc.binary_join_element_wise(*parts, mark)
+
+    days = pc.replace_substring_regex(text(date, "-"), MIDNIGHT, "")
+    if len(date) == 3:
+        days = pc.replace_substring_regex(days, r"^(\d\d-)", r"20\1")
+    return pc.binary_join_element_wise(days, text(clock, ":"), " ")
+
+
 def _day_format(text: str) -> str:
     matches = ((re.match(pattern, text, re.I), template) for pattern, template in DATES.items())
     return next((template.format(match[1]) for match, template in matches if match), "")
@@ -165,16 +186,18 @@ def find_format(
         if np.isfinite(numbers).sum() > len(texts) / 2:
             return _numeric(numbers[np.isfinite(numbers)], line, options, named)
         raise Unreadable(
-            f"{(texts or [''])[0][:40]!r} is not a date and time. If it is, give its spelling with "
+            f"{(texts or [''])[0][:40]!r} is not a date and time. If it is, give its format with "
             "--time-format; if it is a clock with no date, export the file again with dates",
             line,
         )
     day = days.most_common(1)[0][0]
-    day = order(day) if re.match("%d[-/]%m", day) else day
+    if re.match("%d[-/]%m", day):
+        day = order(day)
     # A spreadsheet leaves the fields that it did not recognise as they were.
     formats = [each + clock for each in dict.fromkeys([day, "%Y-%m-%d"]) for clock in CLOCKS]
     last = pa.array(texts[-8:], pa.string())
-    found = TimeFormat((formats["." in texts[-1]], *formats), is_wall_clock=bool(options.timezone))
+    likeliest = day + (" %H:%M:%S.%f" if "." in texts[-1] else " %H:%M:%S")
+    found = TimeFormat((likeliest, *formats), is_wall_clock=bool(options.timezone))
     for arrow_type in (pa.timestamp("us"), pa.timestamp("us", "UTC")):
         with suppress(pa.ArrowInvalid):  # ISO 8601, which the text parser reads by itself
             return replace(found, arrow_type=last.cast(arrow_type).type)

@@ -1,4 +1,4 @@
-"""From fields to a site's channels: numbers as people spell them, units, flags and power."""
+"""From fields to a site's channels: numbers as people write them, units, flags and power."""
 
 import re
 from collections.abc import Sequence
@@ -107,7 +107,7 @@ def power_from_phasors(rows: Batch, units: dict[str, str], factor: float) -> Bat
 
 
 def to_labels(fields: pa.Array, classes: Sequence[str]) -> tuple[np.ndarray, Bools]:
-    """Labels in their own spelling, empty where there is none, and which are not labels."""
+    """Labels by their declared names, empty where there is none, and which are not labels."""
     known = {squeeze(label): label for label in ("", "none", *classes)}
     labels = np.array([known.get(squeeze(text or "")) for text in fields.to_pylist()], object)
     return labels, np.equal(labels, np.array(None))

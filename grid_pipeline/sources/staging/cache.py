@@ -71,27 +71,27 @@ def month_in_name(name: str) -> str | None:
     return f"{match[1]}-{int(match[2]):02}" if match else None
 
 
-def _told(lake: Lake, file: Landed) -> dict[str, Any]:
-    """What the reader is told of a file besides its options."""
-    told = {
+def _context(lake: Lake, file: Landed) -> dict[str, Any]:
+    """What the reader must know of a file besides its options."""
+    context: dict[str, Any] = {
         "clock": lake.settings[NesoClockSettings],
         "is_from_portal": "last_modified" in file.record,
     }
-    return told | (
-        {"classes": lake.settings[ClassSettings].names} if file.source == "labels" else {}
-    )
+    if file.source == "labels":
+        context["classes"] = lake.settings[ClassSettings].names
+    return context
 
 
 def reader_for(lake: Lake, file: Landed) -> Reader:
-    return Reader(file.path, file.plain_name, file.source, file.options, **_told(lake, file))
+    return Reader(file.path, file.plain_name, file.source, file.options, **_context(lake, file))
 
 
 def key_of(lake: Lake, file: Landed) -> str:
     """A digest of all that decides what is read from a file."""
-    told = _told(lake, file)
+    context = _context(lake, file)
     if SERIES[file.source].has_sites:  # or correcting NESO's clock would read every recording again
-        del told["clock"]
-    reading = [code_version(read_again), lake_version(), str(told), file.record.get("options")]
+        del context["clock"]
+    reading = [code_version(read_again), lake_version(), str(context), file.record.get("options")]
     pair = [path.stat().st_size for path in comtrade_pair(file.path)]  # its halves arrive apart
     return digest_of([reading, file.source, file.digest, file.name, file.plain_name, pair])
 
@@ -199,12 +199,18 @@ def parse_all(lake: Lake, source: Source) -> list[Parsed]:
     """Read what is new, and return all."""
     record_arrivals(lake, source)
     while files := unread_files(lake, source):
-        WORKLOAD.expected_bytes = sum(file.record["bytes"] for file in files)
+        WORKLOAD.expected_bytes = sum(map(_text_bytes, files))
         done = in_threads(lambda file: parse(lake, file), files, FILES_AT_ONCE)
         list(progress(done, f"Reading {source} files", len(files), unit="file"))
         lake.forget()
         record_arrivals(lake, source)
     return parsed_files(lake, source)
+
+
+def _text_bytes(file: Landed) -> int:
+    """Roughly, since text packs about sixfold."""
+    is_packed = file.name.lower().endswith((".gz", ".zip", ".7z"))
+    return file.record["bytes"] * (6 if is_packed else 1)
 
 
 def read_new_files(lake: Lake) -> None:

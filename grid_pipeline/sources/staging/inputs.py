@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 
-from grid_pipeline.constants import DAY_US, SECOND_US
 from grid_pipeline.errors import Absent, GridError
 from grid_pipeline.lake.files import Notes, Stamp, read_stamp
 from grid_pipeline.lake.layout import Lake, digest_of
@@ -130,20 +129,20 @@ class LandedRows(ReadFiles):
     """Then a month is not built without a file that was meant for it, and cannot be read."""
 
     def holders(self, lake: Lake) -> dict[str, dict[Part, Holders]]:
-        """By month and part. A site is spelled as in the earliest file that names it.
+        """By month and part. A site has the letter case of the earliest file that names it.
 
         A file from a lake of format 1 keeps the name that its one site had there.
         """
 
         def index() -> dict[str, dict[Part, Holders]]:
             found: dict[str, dict[Part, Holders]] = defaultdict(dict)
-            spelled: dict[str, str] = {}
+            names: dict[str, str] = {}
             for parsed in parsed_files(lake, self.source):
                 own: dict[Part, list[int]] = defaultdict(list)
                 is_alone = len({piece.site for piece in parsed.pieces}) == 1
                 kept = parsed.file.record.get("site_was") if is_alone else None
                 for number, piece in enumerate(parsed.pieces):
-                    site = spelled.setdefault((kept or piece.site).casefold(), kept or piece.site)
+                    site = names.setdefault((kept or piece.site).casefold(), kept or piece.site)
                     own[piece._replace(site=site).part].append(number)
                 name = parsed.file.path.name
                 for part, numbers in own.items():
@@ -182,37 +181,11 @@ class LandedRows(ReadFiles):
             raise GridError(fault)
         holders = self.holders(lake)
         if part not in holders.get(str(part.month), ()):
-            raise _absent(self.source, part.month or ("the months asked for" if holders else None))
+            if holders and not part.month:
+                raise _absent(self.source, "the months asked for")
+            raise _absent(self.source, part.month)
         rows = DayRows(lake, STEPS[f"{self.source}_raw"], part, holders[str(part.month)][part])
         return rows.inputs, rows
-
-
-@dataclass(frozen=True)
-class MonthSpan(ExternalInput):
-    """Every day from a month's first landed row to its last, with that span's share of the day."""
-
-    rows: LandedRows
-
-    def _span(self, lake: Lake, month: str | None) -> list[int]:
-        held = self.rows.holders(lake).get(str(month), {})
-        ends = [held[min(held)], held[max(held)]] if held else []
-        pieces = [p.pieces[n] for holders in ends for p, numbers in holders for n in numbers]
-        return [min(p.first_us for p in pieces), max(p.last_us for p in pieces)] if held else []
-
-    def parts(self, lake: Lake, month: str | None) -> set[Part]:
-        spans = {m: self._span(lake, m) for m in ([month] if month else self.rows.holders(lake))}
-        return {
-            Part(each, day=str(np.datetime64(day, "D")))
-            for each, span in spans.items()
-            for day in (range(span[0] // DAY_US, span[1] // DAY_US + 1) if span else ())
-        }
-
-    def fetch(self, lake: Lake, part: Part) -> tuple[dict[str, str], list[int]]:
-        span = lake.remember((self, part.month), lambda: self._span(lake, part.month))
-        if span and part.day:
-            start = int(part.bounds[0].astype(np.int64))
-            span = [max(span[0], start), min(span[1], start + DAY_US - SECOND_US)]
-        return {"its span": str(span)}, span
 
 
 class LandedLabels(ReadFiles):

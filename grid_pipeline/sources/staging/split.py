@@ -31,6 +31,8 @@ class Piece(NamedTuple):
     first_us: int
     last_us: int
     rows: int
+    voltage: float = 0
+    """Its median, or 0 if it has none."""
 
     @property
     def part(self) -> Part:
@@ -41,7 +43,11 @@ def piece_of(site: str, batches: list[Batch]) -> Piece:
     times = [rows["time"] for rows in batches]
     first, last = int(min(map(np.min, times))), int(max(map(np.max, times)))
     day = str(np.datetime64(first // DAY_US, "D"))
-    return Piece(site, day, first, last, sum(map(len, times)))
+    count = sum(map(len, times))
+    sample = [rows["voltage"][:: count // 1024 + 1] for rows in batches if "voltage" in rows]
+    volts = np.concatenate([[], *sample])
+    volts = volts[np.isfinite(volts)]
+    return Piece(site, day, first, last, count, float(np.median(volts)) if len(volts) else 0)
 
 
 def by_day(rows: Batch) -> Iterator[tuple[int, Batch]]:
@@ -51,9 +57,8 @@ def by_day(rows: Batch) -> Iterator[tuple[int, Batch]]:
         rows = pick(rows, np.argsort(times // DAY_US, kind="stable"))
         times = rows["time"] // DAY_US * DAY_US
     days = np.arange(times[0] // DAY_US, times[-1] // DAY_US + 2)
-    for day, (start, stop) in zip(
-        days, pairwise(np.searchsorted(times, days * DAY_US)), strict=False
-    ):
+    edges = np.searchsorted(times, days * DAY_US)
+    for day, (start, stop) in zip(days[:-1], pairwise(edges), strict=True):
         if start < stop:
             yield int(day), {name: values[start:stop] for name, values in rows.items()}
 

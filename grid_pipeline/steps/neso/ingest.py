@@ -19,7 +19,8 @@ from grid_pipeline.signals.cleaning.cleaner import (
     clean,
     slow_step_s,
 )
-from grid_pipeline.sources.staging.inputs import DayRows, LandedRows, MonthSpan
+from grid_pipeline.sources.staging.inputs import DayRows, LandedRows
+from grid_pipeline.sources.staging.other_days import MonthSpan
 from grid_pipeline.steps.cleaning import (
     CLEAN_CHECKS,
     CLEAN_COLUMNS,

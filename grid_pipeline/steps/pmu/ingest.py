@@ -15,7 +15,9 @@ from grid_pipeline.lake.step import step
 from grid_pipeline.lake.stored import WithMargin
 from grid_pipeline.settings.grid import PmuCleanSettings
 from grid_pipeline.signals.cleaning.cleaner import clean
+from grid_pipeline.signals.cleaning.dead_bus import DEAD_SHARE
 from grid_pipeline.sources.staging.inputs import DayRows, LandedRows
+from grid_pipeline.sources.staging.other_days import EarlierVoltage
 from grid_pipeline.steps.cleaning import (
     CLEAN_CHECKS,
     CLEAN_COLUMNS,
@@ -26,7 +28,8 @@ from grid_pipeline.steps.cleaning import (
     read_raw,
 )
 
-SILENCE = 11 * MINUTE_US
+LANDED = LandedRows("pmu")
+SILENCE_US = 11 * MINUTE_US
 """A longer silence than this gets no rows."""
 CHANNELS = {
     "angle": "Voltage angle, in the file's unit.",
@@ -43,9 +46,7 @@ PMU_RAW = Table(
 
 
 @step(PMU_RAW, "ingest", "pmu", is_daily=True, is_per_site=True, checks=RAW_CHECKS)
-def pmu_raw(
-    rows: Annotated[DayRows, LandedRows("pmu")], notes: Notes, recording: Recording
-) -> Rows | Path:
+def pmu_raw(rows: Annotated[DayRows, LANDED], notes: Notes, recording: Recording) -> Rows | Path:
     """Each site's frames from every landed PMU file, in UTC and in order, one for each time."""
     return rows.merged(notes, recording)
 
@@ -61,15 +62,21 @@ def pmu_raw(
     preview="frequency_hz",
 )
 def pmu_clean(
-    pmu_raw: WithMargin, settings: PmuCleanSettings, part: Part, recording: Recording, notes: Notes
+    pmu_raw: WithMargin,
+    earlier_voltage: Annotated[float, EarlierVoltage(LANDED, DEAD_SHARE)],
+    settings: PmuCleanSettings,
+    part: Part,
+    recording: Recording,
+    notes: Notes,
 ) -> Iterator[Rows]:
     """Each site at 10 Hz, with every sample's quality. A silence over 11 minutes has no rows."""
     recording.rate_hz = PMU_RATE_HZ
     raw = read_raw(pmu_raw)
-    silences = np.flatnonzero(np.diff(raw["times_us"]) > SILENCE) + 1
+    silences = np.flatnonzero(np.diff(raw["times_us"]) > SILENCE_US) + 1
     stretches = (
         clean(
             **{name: values[start:stop] for name, values in raw.items()},
+            earlier_voltage=earlier_voltage,
             rate_hz=PMU_RATE_HZ,
             nominal_hz=recording.nominal_hz or 50,
             max_gap_s=settings.max_gap_s,

@@ -202,3 +202,24 @@ def test_zone_letters_with_two_meanings_need_the_zone(tmp_path):
     with pytest.raises(GridError, match=r"IST.*--timezone"):
         read_file(path, "pmu")
     assert read_file(path, "pmu", timezone="Asia/Kolkata").time[0] == START - pd.Timedelta("330min")
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("Year,Month,Day,Hour,Minute,Second", "{t.year},{t.month},{t.day},{t.hour},{t.minute},{s}"),
+        ("Day,Month,YY,Hour,Min,Sec,ms", "{t:%d,%m,%y,%H,%M,%S},{ms}"),
+        ("Year,Month,Day,Time", "{t.year},{t.month},{t.day},{t:%H:%M:%S.%f}"),
+        ("Date,Hour,Minute,Second", "{t:%F},{t.hour},{t.minute},{s}"),
+        ("Year,Month,Day,Hour,Minute,Second,Time", "{t:%Y,%m,%d,%H,%M,%S,%F %T.%f}"),
+    ],
+)
+def test_a_time_in_separate_columns(tmp_path, header, row):
+    times = pd.date_range("2024-03-04 23:59:50", periods=200, freq="100ms", unit="us")
+    lines = [f"{header},Frequency"]
+    for t, hertz in zip(times, wander(200), strict=True):
+        ms = t.microsecond // 1000
+        lines.append(f"{row.format(t=t, s=f'{t.second + ms / 1000:g}', ms=ms)},{hertz}")
+    (path := tmp_path / "Cork.csv").write_text("\n".join(lines) + "\n")
+    rows = read_file(path, "pmu")
+    assert [*rows.time] == [*times] and [*rows.frequency_hz] == [*wander(200)]
