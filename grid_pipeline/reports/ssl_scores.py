@@ -11,7 +11,7 @@ from grid_pipeline.constants import LABELS
 from grid_pipeline.reports.figures import COLOURS, new_figure
 from grid_pipeline.reports.pages import render
 from grid_pipeline.reports.words import mean_and_sd
-from grid_pipeline.sources.reading.image_archives import CLASS_NAMES
+from grid_pipeline.sources.image_archives import CLASS_NAMES
 
 METHOD_NAMES = {
     "satssl": "SAT-SSL",

@@ -23,7 +23,7 @@ class Preview:
 def preview(lake: Lake, file: Landed) -> Preview:
     """Raises GridError if the file cannot be used."""
     if file.source == "images":
-        from grid_pipeline.sources.reading.image_archives import look  # it imports scipy
+        from grid_pipeline.sources.image_archives import look  # it imports scipy
 
         return Preview([look(file.path)])
     reader = reader_for(lake, file)

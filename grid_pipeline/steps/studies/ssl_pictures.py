@@ -16,7 +16,7 @@ from grid_pipeline.lake.stored import Part
 from grid_pipeline.settings.file import Settings
 from grid_pipeline.settings.operations import StudySettings
 from grid_pipeline.settings.ssl import NetworkMethod, SslSettings
-from grid_pipeline.sources.reading.image_archives import (
+from grid_pipeline.sources.image_archives import (
     CLASSES,
     EXPECTED,
     Pictures,

@@ -6,7 +6,7 @@ import pytest
 from scipy.io import savemat
 
 from grid_pipeline.errors import GridError
-from grid_pipeline.sources.reading.image_archives import look, read_pictures
+from grid_pipeline.sources.image_archives import look, read_pictures
 
 RED_TRUCK = bytes([9]) + bytes([255]) * 1024 + bytes(2048)
 
