@@ -70,9 +70,19 @@ def _return_index(from_extreme: Floats, level_hz: float, rate_hz: int) -> float:
         return 0
     away = (from_extreme - level_hz) / (from_extreme[0] - level_hz)
     for index in np.flatnonzero(away <= 0):
-        if np.nanmean(away[index : index + _STAYS_S * rate_hz]) < _STAYS_WITHIN_SHARE:
+        following = away[index : index + _STAYS_S * rate_hz]
+        if following[~np.isnan(following)].mean() < _STAYS_WITHIN_SHARE:
             return int(index)
     return np.nan
+
+
+def cut(frequency_hz: Floats, start: int, stop: int) -> Floats:
+    """The samples between two indices, NaN beyond either end of the series."""
+    trace = np.full(stop - start, np.nan)
+    low, high = max(start, 0), min(stop, len(frequency_hz))
+    if low < high:
+        trace[low - start : high - start] = frequency_hz[low:high]
+    return trace
 
 
 def window_mean(frequency_hz: Floats, start: int, stop: int) -> float:

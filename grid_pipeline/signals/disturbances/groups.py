@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from grid_pipeline.arrays import Bools, Floats, Ints
-from grid_pipeline.signals.disturbance_measures import median_trace
+from grid_pipeline.signals.disturbance_measures import cut, median_trace
 from grid_pipeline.signals.disturbances.shapes import AMBIENT_S, lasting_step, passing_shape
 from grid_pipeline.signals.spans import find_spans
 
@@ -38,13 +38,7 @@ class Sighting(NamedTuple):
 
     def cut(self, start: int, stop: int) -> Floats:
         """The samples between two indices, NaN where there are none."""
-        trace = np.full(stop - start, np.nan)
-        low, high = max(start, self.first), min(stop, self.first + len(self.frequency_hz))
-        if low < high:
-            trace[low - start : high - start] = self.frequency_hz[
-                low - self.first : high - self.first
-            ]
-        return trace
+        return cut(self.frequency_hz, start - self.first, stop - self.first)
 
     def has_step(self, rate_hz: int) -> bool:
         return lasting_step(self.frequency_hz, self.onset - self.first, rate_hz=rate_hz) != 0

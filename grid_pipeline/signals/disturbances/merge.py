@@ -150,11 +150,11 @@ def _from_group(group: Group) -> Disturbance:
     median = Sighting("", onset, stop, onset - lead, median_trace(traces))
 
     samples = median.frequency_hz
-    if not median.has_step(rate_hz) and (
-        later := later_step(samples, lead, stop - median.first, rate_hz=rate_hz)
-    ):
+    step_hz = lasting_step(samples, lead, rate_hz=rate_hz)
+    if not step_hz and (later := later_step(samples, lead, stop - median.first, rate_hz=rate_hz)):
         median = median._replace(onset=median.first + later)
-    direction = int(np.sign(lasting_step(samples, median.onset - median.first, rate_hz=rate_hz)))
+        step_hz = lasting_step(samples, later, rate_hz=rate_hz)
+    direction = int(np.sign(step_hz))
     if direction:
         shape: Shape = "step"
     else:

@@ -3,9 +3,9 @@
 from typing import Literal
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from grid_pipeline.arrays import Floats
+from grid_pipeline.signals.disturbance_measures import cut, median_trace
 from grid_pipeline.signals.screening.onsets import find_onsets
 
 Shape = Literal["step", "drift", "spike", "oscillation", "unclear"]
@@ -21,6 +21,11 @@ AMBIENT_S = 600
 
 # Seconds after the onset over which the level is taken: soon after, as a whole, and later.
 _LEVELS_S = np.array([(2, 8), (2, 20), (10, 30)])
+_AHEAD_S = np.arange(_LEVELS_S.max()) + 0.5
+_TAPERS = [
+    np.sin(np.pi * np.clip((_AHEAD_S - start) / (stop - start), 0, 1)).round(9)
+    for start, stop in _LEVELS_S
+]
 _SOON_SIGMAS, _WHOLE_SIGMAS = 3.5, 4.5
 _LEAST_STEP_HZ = 0.005
 # Governors take back much of a fall, but never nearly all of it.
@@ -46,7 +51,7 @@ def lasting_step(frequency_hz: Floats, onset: int, *, rate_hz: int) -> float:
     seconds = _by_second(frequency_hz, onset, -AMBIENT_S, _LEVELS_S.max(), rate_hz)
     moves = _level_moves(seconds)
     soon, whole, later = moves[-1]
-    soon_sd, whole_sd, later_sd = map(_spread, moves[: -_LEVELS_S.max()].T)
+    soon_sd, whole_sd, later_sd = _spreads(moves[: -_LEVELS_S.max()])
     is_clear = abs(soon) > _SOON_SIGMAS * soon_sd or abs(whole) > _WHOLE_SIGMAS * whole_sd
     if not (is_clear and abs(whole) >= _LEAST_STEP_HZ):
         return 0.0
@@ -114,32 +119,30 @@ def excursion_shape(frequency_hz: Floats, start: int, extreme_at: int, sudden_hz
 
 
 def _by_second(frequency_hz: Floats, onset: int, first_s: int, stop_s: int, rate_hz: int) -> Floats:
-    """The mean of each second from the onset's, NaN where it has no sample."""
-    first, stop = onset + first_s * rate_hz, onset + stop_s * rate_hz
-    beyond = max(0, -first), max(0, stop - len(frequency_hz))
-    rows = np.pad(frequency_hz[max(0, first) : stop], beyond, constant_values=np.nan)
-    return _weighted_mean(rows.reshape(-1, rate_hz), np.ones(rate_hz))
+    """The mean of each second from the onset's, NaN where it has under half its samples."""
+    rows = cut(frequency_hz, onset + first_s * rate_hz, onset + stop_s * rate_hz)
+    rows, ones = rows.reshape(-1, rate_hz), np.ones(rate_hz)
+    is_known = ~np.isnan(rows)
+    return _mean(np.where(is_known, rows, 0) @ ones, is_known @ ones, rate_hz)
 
 
 def _level_moves(seconds: Floats) -> Floats:
     """From each second to each of the levels that follow it: (seconds, levels)."""
-    ahead = np.arange(_LEVELS_S.max())[:, None] + 0.5
-    starts, stops = _LEVELS_S.T
-    weights = np.sin(np.pi * np.clip((ahead - starts) / (stops - starts), 0, 1)).round(9)
-    windows = sliding_window_view(seconds, len(ahead) + 1)
-    return _weighted_mean(windows[:, 1:], weights) - windows[:, :1]
+    is_known = ~np.isnan(seconds[1:])
+    ahead = np.where(is_known, seconds[1:], 0)
+    levels = [
+        _mean(np.correlate(ahead, taper), np.correlate(is_known, taper), taper.sum())
+        for taper in _TAPERS
+    ]
+    return np.transpose(levels - seconds[: len(levels[0])])
 
 
-def _weighted_mean(rows: Floats, weights: Floats) -> Floats:
+def _mean(total: Floats, known_weight: Floats, whole_weight: float) -> Floats:
     """NaN where less than half of the weight falls on known values."""
-    is_known = ~np.isnan(rows)
-    held = is_known @ weights
-    total = np.where(is_known, rows, 0) @ weights
-    return total / np.where(2 * held >= weights.sum(axis=0), held, np.nan)
+    return total / np.where(2 * known_weight >= whole_weight, known_weight, np.nan)
 
 
-def _spread(moves: Floats) -> float:
-    known = np.abs(moves[~np.isnan(moves)])
-    if len(known) < _FEWEST_AMBIENT_LEVELS:
-        return _USUAL_WANDER_HZ
-    return float(_MAD_TO_SD * np.median(known))
+def _spreads(moves: Floats) -> Floats:
+    """Each level's robust standard deviation."""
+    is_told = np.count_nonzero(~np.isnan(moves), axis=0) >= _FEWEST_AMBIENT_LEVELS
+    return np.where(is_told, _MAD_TO_SD * median_trace(np.abs(moves)), _USUAL_WANDER_HZ)

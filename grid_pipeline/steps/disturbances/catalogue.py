@@ -1,6 +1,7 @@
 """The table of disturbances, and the views of it by site."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from datetime import timedelta
 from typing import Annotated, Any
 
@@ -56,7 +57,7 @@ NOTES_USED = Check(
 
 # A site's event that began this much sooner is named after something else.
 _OLDER_EVENT = timedelta(seconds=5)
-_IDENTITY = ["start_time", "end_time", "sites"]
+_SITE_ONSETS = pa.list_(pa.struct({"site": TEXT, "onset_time": TIME}))
 
 Classes = dict[tuple[str, Any], tuple[str, float]]
 """The model's label and confidence, by site and onset."""
@@ -78,7 +79,9 @@ def disturbances(
     """One row for each physical event, however many sites and series saw it: its kind, values A,
     B and C, rates of change, recovery, size in MW and origin."""
     start, stop = part.bounds
-    rows = disturbance_measures.read().to_pylist()
+    measures = disturbance_measures.read()
+    onsets = measures["site_figures"].cast(_SITE_ONSETS)
+    rows = measures.drop_columns("site_figures").append_column("site_onsets", onsets).to_pylist()
     if neso_events is not None:
         _follow_long_excursions(rows, neso_events)
     if pmu_oscillations and pmu_oscillation_shapes:
@@ -112,11 +115,11 @@ def disturbances(
 
 
 @step(DISTURBANCE_SITES, "report", "start_here", preview="extreme_hz")
-def disturbance_sites(disturbance_measures: Stored, disturbances: pa.Table) -> Rows:
+def disturbance_sites(disturbance_measures: Stored, disturbances: Stored) -> Rows:
     """Each site's own figures for each disturbance that the screen found there."""
     measures = disturbance_measures.read()
-    listed = set(map(_identity, disturbances.to_pylist()))
-    is_listed = [_identity(row) in listed for row in measures.select(_IDENTITY).to_pylist()]
+    listed = set(_identities(disturbances.read(["start_time", "end_time", "sites"])))
+    is_listed = [identity in listed for identity in _identities(measures)]
     return site_views(measures.filter(pa.array(is_listed, pa.bool_())), "start_time", "nominal_hz")
 
 
@@ -129,8 +132,9 @@ def pmu_event_groups(pmu_events: list[Stored], disturbance_measures: pa.Table) -
     return as_columns(rows, PMU_EVENT_GROUPS)
 
 
-def _identity(row: Row) -> tuple[Any, ...]:
-    return row["start_time"], row["end_time"], *row["sites"]
+def _identities(rows: pa.Table) -> Iterator[tuple[Any, ...]]:
+    starts, ends = (rows[name].cast(INT).to_pylist() for name in ("start_time", "end_time"))
+    return zip(starts, ends, map(tuple, rows["sites"].to_pylist()), strict=True)
 
 
 def _follow_long_excursions(rows: list[Row], episodes: pa.Table) -> None:
@@ -161,7 +165,7 @@ def _models_classes(sites: list[WithMargin]) -> Classes:
 def _name(row: Row, classes: Classes) -> Row:
     """The class that the sites' views favour, each by its confidence, or else the shape's."""
     since = row["start_time"] - _OLDER_EVENT
-    keys = ((v["site"], v["onset_time"]) for v in row["site_figures"] if v["onset_time"] >= since)
+    keys = ((v["site"], v["onset_time"]) for v in row["site_onsets"] if v["onset_time"] >= since)
     views = [classes[key] for key in keys if key in classes]
     votes: dict[str, float] = defaultdict(float)
     for label, confidence in views:

@@ -1,5 +1,6 @@
 """A day's disturbances as the samples show them, before anyone or any model names them."""
 
+import math
 from collections import defaultdict
 from typing import Any
 
@@ -151,6 +152,8 @@ def _episodes(rows: pa.Table) -> list[Episode]:
 def _row(one: Disturbance, events: Events) -> dict[str, Any]:
     moves_hz, origin_site = one.beginning()
     figures = one.figures()
+    is_one_site = len(one.sightings) == 1 and one.rate_hz == PMU_RATE_HZ
+    site_figures = [figures] if is_one_site else one.site_figures()
     own = [events[sighting.site, sighting.onset] for sighting in one.sightings]
     own.sort(key=lambda event: -abs(event["size_hz"] or 0))
     ringing = next((event for event in own if event["oscillation_hz"]), {})
@@ -173,9 +176,7 @@ def _row(one: Disturbance, events: Events) -> dict[str, Any]:
                 **_figure_columns(its, PMU_RATE_HZ),
                 "first_move_hz": _known(move_hz),
             }
-            for sighting, its, move_hz in zip(
-                one.sightings, one.site_figures(), moves_hz, strict=True
-            )
+            for sighting, its, move_hz in zip(one.sightings, site_figures, moves_hz, strict=True)
         ],
     }
 
@@ -188,7 +189,7 @@ def _figure_columns(figures: Figures, rate_hz: int) -> dict[str, Any]:
 
 
 def _known(value: float) -> float | None:
-    return None if np.isnan(value) else round(float(value), 9)
+    return None if math.isnan(value) else round(float(value), 9)
 
 
 def _drop_unsampled(rows: list[dict[str, Any]], sample_step_s: float) -> None:

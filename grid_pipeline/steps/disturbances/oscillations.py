@@ -75,7 +75,7 @@ def _own_row(oscillation: Row, sites: list[str], own_hz: float) -> Row:
         "origin_site": oscillation["source_site"],
         "size_hz": oscillation["amplitude_hz"],
         "seconds_outside": 0,
-        "site_figures": [],
+        "site_onsets": [],
     }
 
 

@@ -139,6 +139,7 @@ def _whole(months: list[Stored], part: Part) -> list[dict[str, Any]]:
     """The oscillations that begin in the month, each from all its pieces."""
     own = read_all(one for one in months if one.part.month == part.month)
     rows = own.filter(own["kind"].to_numpy() == "ringdown").to_pylist()
+    opens_s, closes_s = np.array(part.bounds).view(np.int64) / SECOND_US
     pieces = read_all(months)
     pieces = pieces.filter(pieces["kind"].to_numpy() != "ringdown")
     for nominal_hz in pieces["nominal_hz"].unique().to_pylist():
@@ -146,9 +147,12 @@ def _whole(months: list[Stored], part: Part) -> list[dict[str, Any]]:
         times = (grid[name].to_numpy() for name in ("start_time", "end_time"))
         starts_s, stops_s = (values.view(np.int64) / SECOND_US for values in times)
         ends_hz = (grid[name].to_numpy() for name in ("first_hz", "last_hz"))
-        for chain in chain_pieces(starts_s, stops_s, *ends_hz):
-            if str(np.datetime64(int(starts_s[chain[0]]), "s")).startswith(str(part.month)):
-                rows.append(_joined(grid.take(chain).to_pylist(), (stops_s - starts_s)[chain]))
+        is_own = (starts_s >= opens_s) & (starts_s < closes_s)
+        chains = [one for one in chain_pieces(starts_s, stops_s, *ends_hz) if is_own[one[0]]]
+        indices = [index for chain in chains for index in chain.tolist()]
+        taken = dict(zip(indices, grid.take(pa.array(indices, INT)).to_pylist(), strict=True))
+        for chain in chains:
+            rows.append(_joined([taken[i] for i in chain], stops_s[chain] - starts_s[chain]))
     return sorted(rows, key=lambda row: (row["start_time"], row["frequency_hz"]))
 
 
