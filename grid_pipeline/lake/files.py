@@ -104,19 +104,11 @@ def write_parquet(
     The margins of a day or month get row groups and digests of their own, so that its neighbours
     read little of it, and depend on no more than they can read.
     """
-    sections = [rows]
-    if part and part.month and table.time:
-        times = rows[table.time].to_numpy().view(np.int64)
-        if (times[1:] >= times[:-1]).all():
-            start, stop = part.bounds
-            head, tail = times.searchsorted(
-                np.array([start + MARGIN, stop - MARGIN]).view(np.int64)
-            )
-            sections = [rows[:head], rows[head:tail], rows[tail:]]
     hashing, digests = _HashingFile(file), []
     # Unbuffered, each page would wait for the GIL.
     sink = pa.BufferedOutputStream(pa.PythonFile(hashing, "w"), 1 << 18)
-    time_names = [column.name for column in table.columns if column.type == TIME]
+    times = [column.name for column in table.columns if column.type == TIME]
+    integer_lists = [f"{c.name}.list.element" for c in table.columns if _holds_integers(c.type)]
     noisy = [c.name for c in table.columns if c.type == FLOAT and _is_noisy(rows[c.name])]
     with pq.ParquetWriter(
         sink,
@@ -125,15 +117,15 @@ def write_parquet(
         compression_level=1,
         # Regular times shrink to nothing as deltas, and quantised readings to a dictionary code.
         # BYTE_STREAM_SPLIT would write noise three times as fast, but Spark cannot read it.
-        column_encoding=dict.fromkeys(time_names, "DELTA_BINARY_PACKED"),
-        use_dictionary=[name for name in table.schema.names if name not in time_names + noisy],
+        column_encoding=dict.fromkeys(times + integer_lists, "DELTA_BINARY_PACKED"),
+        use_dictionary=[name for name in table.schema.names if name not in times + noisy],
         dictionary_pagesize_limit=1 << 19,
-        write_statistics=time_names,
+        write_statistics=times,
         write_page_checksum=True,
         write_batch_size=1 << 14,
         store_schema=False,
     ) as writer:
-        for section in sections:
+        for section in _sections(rows, table.time, part):
             sink.flush()
             hashing.hash.reset()
             if len(section):
@@ -145,6 +137,22 @@ def write_parquet(
         writer.add_key_value_metadata({KEY: stamp.to_json()})
     sink.detach()
     return stamp
+
+
+def _sections(rows: pa.Table, time: str | None, part: Part | None) -> list[pa.Table]:
+    """A day's or month's first margin, middle and last margin, if its rows are in order."""
+    if not (time and part and part.month):
+        return [rows]
+    times = rows[time].to_numpy().view(np.int64)
+    if (times[1:] < times[:-1]).any():
+        return [rows]
+    start, stop = part.bounds
+    head, tail = times.searchsorted(np.array([start + MARGIN, stop - MARGIN]).view(np.int64))
+    return [rows[:head], rows[head:tail], rows[tail:]]
+
+
+def _holds_integers(kind: pa.DataType) -> bool:
+    return pa.types.is_list(kind) and pa.types.is_integer(kind.value_type)
 
 
 def _is_noisy(column: pa.ChunkedArray) -> bool:

@@ -89,10 +89,11 @@ def _from_floats(values: np.ndarray) -> pa.Array:
 
 
 def _nulls(length: int, kind: pa.DataType) -> pa.Array:
+    """Arrow's own would fill a buffer of values that nothing reads."""
     if kind not in (FLOAT, INT):
         return pa.nulls(length, kind)
-    zeros = pa.py_buffer(np.zeros(length))  # pages that are never touched cost nothing
-    return pa.Array.from_buffers(kind, length, [zeros, zeros], length)
+    is_valid, values = np.zeros(length // 8 + 1, np.uint8), np.empty(length)
+    return pa.Array.from_buffers(kind, length, [*map(pa.py_buffer, (is_valid, values))], length)
 
 
 def to_matrix(column: pa.ChunkedArray) -> np.ndarray:

@@ -78,7 +78,7 @@ def _middles(rows: Floats) -> Floats:
 
 def reading_noise(changes: Floats) -> Ints:
     """Long stretches that leap about at random, which tell a dead bus with no live one in sight."""
-    wild = np.flatnonzero(np.abs(changes) > _WILD_HZ)
+    wild = np.flatnonzero((changes > _WILD_HZ) | (changes < -_WILD_HZ))
     wild = wild[np.abs(changes[wild]) < _DROPOUT_HZ]
     if len(wild) < _FEWEST_WILD:
         return np.empty(0, int)

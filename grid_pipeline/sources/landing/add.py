@@ -1,5 +1,6 @@
 """Adding files to the lake: each is looked at and copied, and then given its place in order."""
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -34,7 +35,7 @@ FILES_AT_ONCE = 4
 
 @dataclass(frozen=True)
 class _Ready:
-    """A file that can be read. It has a synced `copy` in the lake, unless it is landed already."""
+    """A file that can be read. It has a `copy` in the lake, unless it is landed already."""
 
     file: Landed
     preview: Preview
@@ -124,7 +125,7 @@ class Adder:
         if (new.name, new.digest) in self._known:
             return _Ready(new, seen, None)
         copy = self._scratch()
-        with self.lake.writing(copy, self._lock) as file:
+        with copy.open("wb") as file:
             if hash_file(new.path, file) != new.digest:
                 raise GridError(f"{new.path} changed as it was copied. Add it once it is complete.")
         return _Ready(new, seen, copy)
@@ -162,6 +163,8 @@ class Adder:
 
     def _move_in(self, copy: Path, target: Path, record: dict[str, Any]) -> None:
         """The record comes first, so that a kill never leaves a file without its options."""
+        with copy.open("r+b") as file:  # here, the disk works while the next files are copied
+            os.fsync(file.fileno())
         is_replacing = target.exists()
         if not is_replacing:
             self.lake.write_json(sidecar(target), record)

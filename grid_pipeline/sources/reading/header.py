@@ -48,9 +48,8 @@ def time_columns(names: list[str]) -> list[int]:
         date = find_each(names, DATE_PARTS) or date
     if not (date and clock):
         clock = find_column(names, CLOCK)
-    return (
-        find_column(names, STAMP) or date + clock or find_column(names, "soc")
-    )  # also a state of charge
+    # SOC comes last, since it is also a battery's state of charge.
+    return find_column(names, STAMP) or date + clock or find_column(names, "soc")
 
 
 def find_exporter(header: str, source: Source) -> Exporter:
