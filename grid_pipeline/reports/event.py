@@ -55,9 +55,10 @@ class EventPage:
     def overlay(self, outer_limits: str) -> Chart:
         chart = self._chart(self.traces, self.span_s, "Hz", 220 if self.is_lasting else 340)
         if self.band:
-            names = outer_limits, "band", "band", outer_limits
+            outer = outer_limits.removesuffix("s")
+            names = outer, "edge of the band", "edge of the band", outer
             for limit_hz, name in dict(zip(one.limits(self.band), names, strict=True)).items():
-                chart.limit(limit_hz, f"{limit_hz:g} Hz, {name}")
+                chart.limit(limit_hz, f"{limit_hz:g} Hz: {name}")
         for text, seconds, level_hz in (
             ("A", (-BEFORE_S, 0), self.figures.before_hz),
             ("B", SETTLED_S, self.figures.settled_hz),
@@ -104,7 +105,9 @@ class EventPage:
 
     def _chart(self, traces: one.Traces, span_s: Span, title: str, height: int) -> Chart:
         chart = one.overlay(traces, span_s, None, height=height)
-        chart.y_title, chart.legend = title, self._legend(traces)
+        chart.y_title = title
+        if self._site_traces:
+            chart.legend = self._legend(traces)
         return self.on_axis(chart)
 
     def _legend(self, traces: one.Traces) -> dict[str, str]:
