@@ -2,6 +2,7 @@
 
 `python -m benchmarks.explorer FOLDER` first builds a lake there, unless there is one: a simulated
 year of the slow series, and a month of ten simulated sites at 10 Hz with voltage and angle.
+A number after the folder is the seconds to wait between starting the explorer and opening it.
 """
 
 import shutil
@@ -91,7 +92,7 @@ def report(what: str, seconds: list[float]) -> None:
     print(f"| {what.strip()} | {seconds[0]:.2f} | {np.median(seconds[1:]):.2f} |", flush=True)
 
 
-def main(root: Path) -> None:
+def main(root: Path, wait_s: float) -> None:
     if not root.exists():
         build(root)
     url = f"http://127.0.0.1:{(port := free_port())}"
@@ -107,6 +108,7 @@ def main(root: Path) -> None:
             viewport={"width": 1440, "height": 900},
         ).new_page()
         wait_until(lambda: url in log.read_text())
+        time.sleep(wait_s)
         print("| view | first time, s | median of the next five, s |\n|---|---|---|")
         report(
             "opening the page, on the latest month", [visit(page, url) for _ in range(1 + REPEATS)]
@@ -116,10 +118,11 @@ def main(root: Path) -> None:
         for what, path in {
             "the list of disturbances, by size": "/disturbances?sort=magnitude",
             "the list of oscillations": "/oscillations",
-            "an event's page": "/event?time=2023-01-20T12:00:00",
         }.items():
             report(what, [visit(page, url + path) for _ in range(1 + REPEATS)])
+        events = (f"{url}/event?time=2023-01-{20 + day}T12:00:00" for day in range(1 + REPEATS))
+        report("an event's page", [visit(page, address) for address in events])
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]).absolute())
+    main(Path(sys.argv[1]).absolute(), float(sys.argv[2]) if sys.argv[2:] else 0)

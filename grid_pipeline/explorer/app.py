@@ -80,9 +80,10 @@ def warm_up(lake: GridLake) -> None:
     """Do what the first views need, in their order. A fault is left for a request to explain."""
     with suppress(GridError, OSError):
         sources = named_sources(opened := lake.opened()).values()
-        for source in sources:
+        disturbances = lists.disturbances(lake)
+        for source in reversed(sources):  # a first view that cannot wait starts at the other end
             read_ahead(source, timeline.FIRST_DAYS)
-        for start_time in lists.disturbances(lake).start_time[-1:]:
+        for start_time in disturbances.start_time[-1:]:
             Event(opened, start_time.to_datetime64()).page()
         for source in sources:
             read_ahead(source, 366)

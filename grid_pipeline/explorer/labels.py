@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
@@ -24,7 +25,7 @@ from grid_pipeline.signals.disturbances.shapes import LABEL_OF_SHAPE
 from grid_pipeline.sources.landing.folder import Landed, landed
 from grid_pipeline.sources.staging.cache import reader_for
 from grid_pipeline.steps.disturbances.people import said_of
-from grid_pipeline.steps.label_matching import WITHDRAWN
+from grid_pipeline.steps.label_matching import FIELDS, MATCH_WITHIN, WITHDRAWN
 from grid_pipeline.steps.pmu.labels import PMU_LABELS, pmu_labels, rows_in_order
 
 _ROWS_OF_FILES: dict[str, list[dict[str, Any]]] = {}
@@ -78,8 +79,19 @@ def waiting_files(lake: Lake) -> list[Landed]:
 
 def with_labels(lake: Lake, disturbances: pd.DataFrame) -> pd.DataFrame:
     """The table as the next run will have it. A withdrawn class gives way to the shape's."""
-    spans = disturbances[["start_time", "end_time", "sites"]].to_dict("records")
-    said = pd.DataFrame(said_of(spans, _all_labels(lake))[0], columns=["label", "note", "mw"])
+    labels = _all_labels(lake)
+    times = np.sort(labels["time"].to_numpy())
+    starts, ends = (
+        disturbances[end].to_numpy("datetime64[us]") for end in ("start_time", "end_time")
+    )
+    is_near = times.searchsorted(starts - MATCH_WITHIN) < times.searchsorted(
+        ends + MATCH_WITHIN, "right"
+    )
+    near = disturbances.loc[is_near, ["start_time", "end_time", "sites"]]
+    said = pd.DataFrame(
+        said_of(near.to_dict("records"), labels)[0], near.index, list(FIELDS), object
+    )
+    said = said.reindex(disturbances.index)
     is_withdrawn = disturbances.labelled_by == "person"
     shapes_labels = disturbances["shape"].map(LABEL_OF_SHAPE)
     is_given = said.label.notna()

@@ -7,6 +7,8 @@ const byId = (id) => document.getElementById(id);
 const plot = byId("plot");
 const boxes = (name) => [...document.querySelectorAll(`input[name=${name}]`)];
 const among = (all, names) => all.filter(({ name }) => names.includes(name));
+// The first view is asked for while the browser compiles Plotly.
+const plotlyLoaded = new Promise((done) => addEventListener("DOMContentLoaded", done));
 let shown, loading;
 
 // A time with no zone is UTC.
@@ -73,6 +75,7 @@ async function load() {
 
 async function draw() {
   if (!shown) return;
+  await plotlyLoaded;
   const { start, end, sites, channels, found } = shown;
   const range = [start, end].map(toText);
   const isFirst = !plot.data;
