@@ -1,6 +1,7 @@
 """What the timeline is sent, against the recording's own rows."""
 
 import shutil
+import time
 
 import numpy as np
 import pandas as pd
@@ -8,8 +9,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from grid_pipeline_tests.explorer.recording import GAP_S, NORTH, ODD, START, at, frames
-from grid_pipeline_tests.support import add, make, read, write_series
+from grid_pipeline.explorer.watching import SETTLED_NS
+from grid_pipeline_tests.explorer.recording import FALL_S, GAP_S, NORTH, ODD, START, at, frames
+from grid_pipeline_tests.support import add, make, read, wander, write_series
 
 ROWS = frames(NORTH).set_index("time")
 YEAR_S = 365 * 86_400
@@ -40,9 +42,9 @@ def test_at_any_zoom_the_extremes_are_drawn_where_they_are(reader, held_s, decad
         assert len(lines[channel]["y"]) <= 2010 and drawn.isin(ROWS[column]).all()
         assert slack <= pd.Timedelta(seconds=max(0.1, length_s / 500))
         for sign in (1, -1) if len(inside) else ():
-            time = (sign * inside[column]).idxmax()
-            near = drawn[abs(drawn.index - time) <= slack]
-            assert (sign * near).max() >= sign * inside[column][time]
+            when = (sign * inside[column]).idxmax()
+            near = drawn[abs(drawn.index - when) <= slack]
+            assert (sign * near).max() >= sign * inside[column][when]
 
 
 def test_a_close_view_has_every_frame_and_no_line_across_a_gap(reader):
@@ -85,6 +87,23 @@ def test_new_data_appears_without_a_restart(client, lake, tmp_path):
     make(lake, "pmu_overview")
     line = view(client, -YEAR_S, YEAR_S, ODD)["series"][ODD]["lines"]["recorded_hz"]
     assert points(line)[0].max() == pytest.approx(hz.max())
+
+
+def test_an_event_page_follows_the_lake_though_the_explorer_keeps_it_open(client, lake, tmp_path):
+    def is_out_of_date():
+        time.sleep(2 * SETTLED_NS / 1e9)
+        return "Out of date" in client.get("/event", params={"time": at(FALL_S)}).text
+
+    assert not is_out_of_date()
+    more = write_series(tmp_path / "more.csv", "2025-01-31 12:00", wander(60))
+    for change in (
+        lambda: lake.change_setting("band", "low_hz", 49.9),
+        lambda: add(lake, "neso", more),
+    ):
+        change()
+        assert is_out_of_date()
+        make(lake, "disturbance_sites")
+        assert not is_out_of_date()
 
 
 def test_of_marks_that_would_cover_each_other_the_largest_is_kept(reader):

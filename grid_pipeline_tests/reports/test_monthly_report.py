@@ -6,11 +6,12 @@ import pytest
 from scipy.stats import ks_2samp
 
 from grid_pipeline.reports.classifiers import stretches
+from grid_pipeline.reports.monthly import catalogue
 from grid_pipeline.reports.words import duration
 from grid_pipeline.settings.grid import BandSettings
 from grid_pipeline.signals.summaries.drift import distance, level_counts
 from grid_pipeline.sources.simulator.sites import simulate_sites
-from grid_pipeline_tests.pages import words
+from grid_pipeline_tests.pages import chart, number_in, table_after, words
 from grid_pipeline_tests.support import add, make, read, wander, write_series, written
 
 
@@ -38,6 +39,9 @@ def test_the_blackouts_page_states_its_known_figures(lake, real_data):
         "Supported by National Energy SO Open Data",
     ):
         assert expected in words(page)
+    (drawn,) = chart("Hz", page).lines.values()
+    assert drawn.min() == pytest.approx(48.787, abs=0.003)
+    assert drawn.idxmin() == pytest.approx(pd.Timedelta("15:53:49").total_seconds(), abs=3)
     assert all(source.startswith("data:") for source in re.findall(r'src="([^"]*)', page))
 
 
@@ -83,6 +87,20 @@ def test_a_persons_label_note_and_megawatts_are_shown_as_theirs(lake, real_data,
     assert all(each in row for each in ("by a person", "<i>Lightning", "1,878"))
 
 
+def test_a_long_list_keeps_the_largest_and_the_noted_and_says_so(lake, tmp_path, monkeypatch):
+    monkeypatch.setattr(catalogue, "MOST_LISTED", 2)
+    seconds, values = np.arange(1800), np.random.default_rng(0).normal(50, 0.001, (5, 1800))
+    values -= np.outer(
+        [0.1, 0.18, 0.09, 0.12, 0.16], np.interp(seconds, [600, 604, 700, 1700], [0, 1, 1, 0])
+    )
+    add(lake, "neso", write_series(tmp_path / "a.csv", "2024-01-10", values.ravel().round(3)))
+    (tmp_path / "labels.csv").write_text("time,note\n2024-01-10 01:10:00,Lightning\n")
+    add(lake, "labels", tmp_path / "labels.csv")
+    page = report(lake, "2024-01")
+    changes = table_after("These are 3 of the 5", page)["Change, mHz"].map(number_in)
+    assert changes.tolist() == pytest.approx([-180, -90, -160], abs=5)
+
+
 def test_a_blackout_sampled_every_two_seconds_says_both(lake, real_data):
     add(lake, "neso", real_data / "pmu/iberia_blackout_2s.csv", timezone="UTC")
     text = words(report(lake, "2025-04"))
@@ -114,8 +132,8 @@ def test_a_revision_that_only_adds_unreadable_rows_changes_the_count_on_the_page
     before = written(lake)
     path.write_text(path.read_text() + "soon,50\n" * 7)
     add(lake, "neso", path)
-    row = re.search("NESO</td>(.*?)</tr>", report(lake, "2024-01"), re.DOTALL)[1]
-    assert re.findall(">([^<]*)</td>", row)[1:] == ["10 min", "7", "0"]
+    row = table_after("Data quality</h2>", report(lake, "2024-01")).loc["NESO"]
+    assert row[["Measured", "Rejected rows", "Conflicting rows"]].tolist() == ["10 min", "7", "0"]
     changed = {name.split("/")[1] for name, time in written(lake).items() if before[name] != time}
     assert changed == {"neso_raw", "monthly_report"}
 

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from grid_pipeline import open_lake
 from grid_pipeline.errors import GridError
 from grid_pipeline.queries.similar import find_similar
 from grid_pipeline_tests.support import read
@@ -38,7 +39,16 @@ def test_the_first_event_has_matches_only_if_later_ones_count(demo_lake):
     time = first.start_time.tz_convert("Europe/Helsinki").isoformat()
     assert find_similar(demo_lake, time, site=first.site).matches == []
     found = find_similar(demo_lake, time, site=first.site, count=4, include_later=True)
-    assert len(found.figure(demo_lake).axes) == 5
+    assert len(found.matches) == 4
+    panels = found.figure(demo_lake).axes
+    for event, axes in zip((found.asked, *found.matches), panels, strict=True):
+        seconds, change_mhz = axes.lines[-2].get_data()
+        span = (
+            event.start + np.timedelta64(round(1e6 * s), "us")
+            for s in (seconds[0], seconds[-1] + 0.05)
+        )
+        hz = open_lake(demo_lake.root).samples(event.part.site, *span).frequency_hz
+        assert change_mhz == pytest.approx(1000 * (hz - hz[seconds < 0].median()), nan_ok=True)
 
 
 @pytest.mark.parametrize(

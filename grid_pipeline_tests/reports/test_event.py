@@ -1,5 +1,8 @@
 """The page on one moment, and its CSV."""
 
+import re
+import shutil
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,7 +11,7 @@ from grid_pipeline import open_lake
 from grid_pipeline.errors import GridError
 from grid_pipeline.lake.layout import Lake
 from grid_pipeline.queries.event import Event
-from grid_pipeline_tests.pages import words
+from grid_pipeline_tests.pages import chart, number_in, table_after, words
 from grid_pipeline_tests.support import add, cli, make, wander, write_series
 
 PMU = ("time", "frequency")
@@ -45,6 +48,10 @@ def test_the_command_writes_the_blackouts_page_from_a_file_that_was_only_added(l
     exported = pd.read_csv(csv, parse_dates=["time"])
     assert exported.frequency_hz.tolist() == given[exported.time].tolist()
     assert exported.frequency_hz.min() == 48.787
+    (drawn,) = chart("Hz", page.read_text("utf-8")).lines.values()
+    onset = pd.Timestamp(f"2019-08-09 {re.search('Seconds from (.*?) UTC', text)[1]}Z")
+    times = onset + pd.to_timedelta(np.round(drawn.index), "s")
+    assert len(drawn) > 300 and drawn.tolist() == pytest.approx(given[times].tolist(), abs=0.003)
 
 
 def test_the_csv_has_every_frame_and_channel_of_both_buses(lake, real_data):
@@ -85,13 +92,46 @@ def test_an_event_at_a_months_end_is_whole_and_a_sites_name_stays_text(lake, tmp
     assert set(exported.time.dt.month) == {1, 2}
 
 
-def test_with_no_model_the_likenesses_are_earlier_falls_nearest_in_size(lake, tmp_path):
+def test_with_no_model_the_precedents_are_earlier_falls_nearest_in_size(lake, tmp_path):
     for day, size_hz in enumerate([0.09, 0.16, -0.15, 0.15, 0.15], 1):
         values = fall(900, 420, size_hz, 1, day)
         add(lake, "neso", write_series(tmp_path / f"{day}.csv", f"2024-01-0{day} 10:00", values))
     similar = words(event(lake, "2024-01-04T10:07:00").page()).split("Similar past events")[1]
     assert 0 < similar.index("Tue 2 Jan") < similar.index("Mon 1 Jan")
     assert "3 Jan" not in similar and "5 Jan" not in similar
+
+
+def test_a_growing_oscillations_page_shows_each_sites_size_and_phase(lake, tmp_path):
+    seconds = np.arange(15_000) / 10
+    envelope_mhz = 2 * 10 ** ((seconds - 300) / 900) * ((seconds > 300) & (seconds < 1200))
+    shape = {"North": (1, 0), "South": (0.5, 120)}
+    for seed, (site, (share, phase_deg)) in enumerate(shape.items()):
+        wave = np.cos(2 * np.pi * 0.7 * seconds + np.radians(phase_deg))
+        values = (fall(15_000, 0, 0, 10, seed) + share * envelope_mhz / 1000 * wave).round(5)
+        add(
+            lake,
+            "pmu",
+            write_series(tmp_path / f"{site}.csv", "2024-01-10 12:00", values, "100ms", PMU),
+        )
+    page = event(lake, "2024-01-10T12:12:00").page()
+    assert "Growing oscillation at 0.70 Hz" in page
+    lines, sites = chart("Amplitude at 0.70 Hz", page).named, table_after("The source is", page)
+    for site, (share, phase_deg) in shape.items():
+        at_s = np.array([200, 450, 750, 1100, 1300])
+        drawn = np.interp(12 * 3600 + at_s, lines[site].index, lines[site])
+        assert drawn == pytest.approx(share * envelope_mhz[10 * at_s], abs=0.5)
+        assert number_in(sites.Phase[site]) == pytest.approx(phase_deg, abs=5)
+        arrow = re.search(rf'<title>{site}</title>\s*<path d="M0 0L(\S+) ([^"]+)', page)
+        tip = complex(float(arrow[1]), -float(arrow[2])) / 100
+        assert tip == pytest.approx(share * np.exp(1j * np.radians(phase_deg)), abs=0.05)
+
+
+def test_what_is_published_is_shown_while_the_landed_files_wait_to_be_read_again(lake, tmp_path):
+    add(lake, "neso", write_series(tmp_path / "a.csv", "2024-01-10", fall(900, 420, 0.15, 1)))
+    assert "Out of date" not in event(lake, "2024-01-10T00:07:00").page()
+    shutil.rmtree(lake.cache)
+    text = words(Event(Lake(lake.root), np.datetime64("2024-01-10T00:07:00", "us")).page())
+    assert "Sudden fall, 10 January 2024" in text and "Out of date" in text
 
 
 @pytest.mark.parametrize(
