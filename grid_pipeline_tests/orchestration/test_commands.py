@@ -13,6 +13,7 @@ from grid_pipeline import open_lake
 from grid_pipeline.cli import main
 from grid_pipeline.lake.layout import Lake
 from grid_pipeline.steps.graph import default_steps
+from grid_pipeline_tests.pages import number_in, table_after
 from grid_pipeline_tests.support import add, cli, make, read, wander, write_series, written
 
 
@@ -47,7 +48,12 @@ def test_the_real_week_runs_from_its_file_to_the_report(lake, real_data):
     monthly = read(lake, "neso_scores")
     assert len(monthly) == 10_080
     assert ((monthly.forest > 0.5) == monthly.is_disturbance).mean() > 0.999
-    assert "National Energy SO" in (lake.reports / "classifier_report.html").read_text()
+    page = (lake.reports / "classifier_report.html").read_text()
+    shown = table_after("Split by time", page).loc["TC-TSS"].set_index("Classifier")["ROC-AUC"]
+    for classifier, text in shown.items():
+        expected = means["tctss", "by_time", classifier.lower()]
+        assert number_in(text) == pytest.approx(expected, abs=6e-5)
+    assert len(shown) == 4 and "National Energy SO" in page
 
 
 def test_the_demo_builds_every_asset_through_dagster_and_says_it_is_simulated(demo_lake):

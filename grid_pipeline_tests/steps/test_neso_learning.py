@@ -7,6 +7,7 @@ from grid_pipeline.sources.simulator.national import simulate_gb
 from grid_pipeline.steps.neso.encoder import judge_encoder
 from grid_pipeline.steps.neso.measured import read_latest_days
 from grid_pipeline.steps.neso.training_windows import read_windows
+from grid_pipeline_tests.pages import number_in, table_after
 from grid_pipeline_tests.support import add, make, read, wander, write_series
 
 EVERYTHING = ("classifier_report", "neso_scores", "neso_warnings", "warning_report")
@@ -70,7 +71,12 @@ def test_warnings_cross_a_months_end_and_their_scores_reach_a_page(lake, tmp_pat
     assert warnings.time.is_unique and "2024-03-01 00:00:00+00:00" in set(warnings.time.astype(str))
     assert warnings.probability_60s.between(0, warnings.probability_300s).all()
     assert len(read(lake, "warning_scores")) == 8
-    assert "Model with embeddings" in (lake.reports / "warning_report.html").read_text()
+    page = (lake.reports / "warning_report.html").read_text()
+    for row in read(lake, "warning_scores").query("method != 'ar_forecast'").itertuples():
+        name = row.method.replace("_", " ").capitalize()
+        shown = table_after(f"<h2>Within {row.horizon_s} s", page).loc[name]
+        assert number_in(shown["ROC-AUC"]) == pytest.approx(row.roc_auc, abs=6e-4)
+        assert shown["Episodes warned of"] == f"{row.episodes_warned} of {row.episodes}"
 
 
 def test_the_judge_prefers_a_working_encoder_and_needs_later_disturbances(lake, tmp_path):

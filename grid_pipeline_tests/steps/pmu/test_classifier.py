@@ -7,6 +7,7 @@ from grid_pipeline.learning.ssl.event_classifier import peoples_share
 from grid_pipeline.settings.screen import ScreenSettings
 from grid_pipeline.steps.pmu import classifier, planted
 from grid_pipeline.steps.pmu.classes import PROBABILITIES
+from grid_pipeline_tests.pages import table_after
 from grid_pipeline_tests.support import add, make, read, write_series
 
 SITE = "$a$ <b>"
@@ -55,6 +56,8 @@ def test_events_are_named_with_no_labels_and_a_persons_label_then_wins(quick, tm
     assert all("too few" in outcome.verdict.reason for outcome in outcomes["ssl_scores"])
     page = outcomes["ssl_report"][0].stored.path.read_text()
     assert "$a$ &lt;b&gt;" in page and SITE not in page
+    counts = table_after("Events by class", page).loc[SITE].to_dict()
+    assert counts == {"normal": "1", "impulse": "0", "transient": "1", "rise_fall": "1"}
 
 
 def test_a_model_is_judged_on_events_planted_in_the_held_out_time(quick, tmp_path):

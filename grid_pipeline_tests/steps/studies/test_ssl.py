@@ -8,6 +8,7 @@ from grid_pipeline.lake.status import verdicts
 from grid_pipeline.sources.simulator.sites import simulate_sites
 from grid_pipeline.steps.graph import graph
 from grid_pipeline.steps.pmu import planted
+from grid_pipeline_tests.pages import figures_saved, number_in, table_after
 from grid_pipeline_tests.support import add, make, read, write_series, written
 
 
@@ -33,14 +34,21 @@ def labelled(lake, tmp_path):
 
 def test_the_tiny_study_of_methods_runs_every_method_on_one_test_part(labelled):
     configure(labelled, '[study]\npreset = "tiny"\n')
-    page = make(labelled, "study_ssl_methods")["study_ssl_methods"][0].stored.path.read_text()
+    with figures_saved() as figures:
+        page = make(labelled, "study_ssl_methods")["study_ssl_methods"][0].stored.path.read_text()
     scores = read(labelled, "ssl_method_scores")
     assert scores.method.nunique() == 8
     matrices = np.stack(scores.confusion).reshape(-1, 4, 4)
     assert len(np.unique(matrices.sum(axis=2), axis=0)) == 1
     right = matrices.trace(axis1=1, axis2=2) / matrices.sum(axis=(1, 2))
     assert scores.error_rate.tolist() == pytest.approx(1 - right)
-    assert "FixMatch, pool 90% normal" in page and "13.56" in page
+    shown = table_after("Methods compared", page).drop(columns="Seeds").stack()
+    errors = shown[shown != "–"].map(number_in)
+    assert sorted(errors) == pytest.approx(sorted(100 * (1 - right)), abs=0.006)
+    assert "FixMatch, pool 90% normal" in errors.index
+    bars = {each.get_label(): each for each in figures[0].axes[0].containers}
+    for name in ("SAT-SSL", "Supervised", "Feature trees"):
+        assert bars[name].datavalues == pytest.approx(errors[name].to_numpy(), abs=0.006)
 
 
 def test_a_new_seed_costs_only_its_own_runs(labelled, monkeypatch):
@@ -55,7 +63,8 @@ def test_a_new_seed_costs_only_its_own_runs(labelled, monkeypatch):
     runs = [str(each.part) for each in outcomes["ssl_scores"] if each.stored.path in new]
     assert runs == ["satssl 50% seed 1"]
     page = outcomes["ssl_report"][0].stored.path.read_text()
-    assert "SAT-SSL, published images and augmentations" in page
+    row = table_after("Methods compared", page).loc["SAT-SSL, published images and augmentations"]
+    assert row.Seeds == "1"
 
 
 def test_the_tiny_study_of_pictures_runs_on_svhn_files_and_names_what_is_missing(lake, tmp_path):
@@ -71,4 +80,9 @@ def test_the_tiny_study_of_pictures_runs_on_svhn_files_and_names_what_is_missing
     assert scores.confusion.map(sum).tolist() == [20] * 5
     found = verdicts(Lake(lake.root), graph()["ssl_picture_scores"], None)
     assert "no cifar10 images" in next(iter(found.values())).reason
-    assert "SVHN" in outcomes["study_ssl_pictures"][0].stored.path.read_text()
+    shown = table_after(
+        "compared on SVHN", outcomes["study_ssl_pictures"][0].stored.path.read_text()
+    )
+    assert sorted(shown["40 labels"].map(number_in)) == pytest.approx(
+        sorted(100 * scores.error_rate)
+    )

@@ -7,6 +7,7 @@ from grid_pipeline.lake.layout import Lake
 from grid_pipeline.learning.tctss import experiments
 from grid_pipeline.settings.grid import BandSettings
 from grid_pipeline.settings.tctss import EncoderSettings, SplitSettings
+from grid_pipeline_tests.pages import words
 from grid_pipeline_tests.support import add, make, read, wander, write_series, written
 
 TINY = '[study]\npreset = "tiny"\n'
@@ -44,7 +45,12 @@ def test_a_tiny_study_finds_plain_dips_and_is_not_run_twice(small_lake, study, t
     scores = read(small_lake, table)
     assert scores.variant.nunique() == 2
     assert scores.roc_auc.notna().all() and scores.roc_auc.median() > 0.95
-    assert "data:image/png" in (small_lake.reports / f"study_{study}.html").read_text()
+    shown = words((small_lake.reports / f"study_{study}.html").read_text())
+    metric, digits = ("brier", 5) if study == "calibration" else ("average_precision", 4)
+    tested = scores[scores.split == scores.split.iloc[0]]
+    keys = ["level"] if tested.level.nunique() > 1 else ["classifier"]
+    for mean in tested.groupby(["variant", "features", *keys])[metric].mean():
+        assert f"{mean:.{digits}f}" in shown
     before = written(small_lake)
     make(small_lake, f"study_{study}")
     assert written(small_lake) == before
