@@ -89,7 +89,7 @@ def as_csv(rows: pd.DataFrame) -> str:
     rows = rows.drop(columns=HELPERS)
     if "sites" in rows:
         rows["sites"] = rows.sites.map("; ".join)
-    rows = rows.map(lambda cell: guard(cell) if isinstance(cell, str) else cell)
+    rows = rows.map(lambda value: guard(value) if isinstance(value, str) else value)
     return rows.to_csv(index=False, lineterminator="\n", date_format="%Y-%m-%dT%H:%M:%S.%fZ")
 
 

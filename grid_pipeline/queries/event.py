@@ -150,6 +150,11 @@ class Event:
             for site, (_, hz) in self.traces.items()
         }
 
+    def _other_onsets_s(self) -> list[float]:
+        rows = rows_between(self._lake, "disturbances", *around(self.onset, self.span_s))
+        onsets = rows.filter(pc.field("nominal_hz") == self._nominal_hz)["start_time"].to_numpy()
+        return ((onsets[onsets != self.onset] - self.onset) / SECOND).tolist()
+
     def _oscillations(self) -> dict[str, Any]:
         """Those of its grid that are under way during it, however long before they began."""
         start, stop = around(self.onset, (0, self._length_s))
@@ -187,7 +192,14 @@ class Event:
         band = self._band if self._nominal_hz == self._band.nominal_hz else None
         figures = self._figures()
         page = EventPage(
-            _utc(self.onset), self.span_s, row, figures, self.traces, self._source_figures(), band
+            _utc(self.onset),
+            self.span_s,
+            row,
+            figures,
+            self.traces,
+            self._source_figures(),
+            band,
+            self._other_onsets_s(),
         )
         focus = next(iter(self.traces))
         rate_hz = self._sources[focus].recording.rate_hz

@@ -192,7 +192,7 @@ def _nearest(sources: Iterable[Embedded], time: Time) -> tuple[Match, Floats] | 
     near = []
     for events in sources:
         distances = np.maximum(events.start - time, time - events.end).clip(min=0 * SECOND)
-        for row in np.flatnonzero(distances <= NEAR):
+        for row in np.flatnonzero(distances <= NEAR).tolist():
             near.append((distances[row], events.match(row), events.directions[row]))
     return min(near, key=lambda each: each[0])[1:] if near else None
 
@@ -201,7 +201,8 @@ def _embedded(lake: Lake, file: File) -> Embedded:
     if file.part.site is None:
         return _in_windows(file.part, file.path, file.stamp.digest, _slow_spans(lake, file.part))
     starts, directions = _read(file.path)
-    return Embedded(file.part, np.broadcast_to("event", len(starts)), *[starts] * 3, directions)
+    kinds = np.broadcast_to("event", len(starts))
+    return Embedded(file.part, kinds, starts, starts, starts, directions)
 
 
 def _slow_spans(lake: Lake, part: Part) -> tuple[Span, ...]:
@@ -233,7 +234,7 @@ def _in_windows(part: Part, path: Path, _digest: str, spans: tuple[Span, ...]) -
     kinds = np.array([span[0] for span in spans])
     start, end, focus = np.array([span[1:] for span in spans], "datetime64[us]").reshape(-1, 3).T
     stride = np.diff(starts).min() if len(starts) > 1 else NEAR
-    windows = np.searchsorted(starts, focus, side="right") - 1
+    windows: np.ndarray = starts.searchsorted(focus, side="right") - 1
     held = (windows >= 0) & (focus - starts[windows] < stride)
     times = start[held], end[held], focus[held]
     return Embedded(part, kinds[held], *times, directions[windows[held]])

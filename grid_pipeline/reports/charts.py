@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 
 from grid_pipeline.arrays import Floats
+from grid_pipeline.reports.words import dates
 from grid_pipeline.signals.spans import find_spans
 from grid_pipeline.signals.summaries.extremes import thin
 
@@ -144,6 +145,13 @@ class Chart:
         else:
             labels = _time_ticks(*self._spans[0], self._origin_s)
         return [(100 * self._across(x), text) for x, text in labels.items()]
+
+    def x_caption(self) -> str:
+        """A clock that passes no midnight has no date among its ticks."""
+        if self._origin_s is None:
+            return self.x_title
+        first, last = (pd.Timestamp(self._origin_s + end, unit="s") for end in self._spans[0])
+        return dates(first, last) if first.ceil("D") > last else ""
 
     def y_ticks(self) -> list[tuple[float, str]]:
         labels = _number_ticks(*self._spans[1], min(10, self.height // 26))

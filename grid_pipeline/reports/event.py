@@ -1,6 +1,6 @@
 """The page that an engineer circulates after a trip, or on any other moment."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -37,6 +37,8 @@ class EventPage:
     """Each site's figures and class, and the slow series' under None."""
     band: BandSettings | None
     """None for another grid's sites."""
+    other_onsets_s: Sequence[float]
+    """Of its grid's other disturbances in the span."""
 
     @property
     def is_lasting(self) -> bool:
@@ -59,6 +61,8 @@ class EventPage:
             names = outer, "edge of the band", "edge of the band", outer
             for limit_hz, name in dict(zip(one.limits(self.band), names, strict=True)).items():
                 chart.limit(limit_hz, f"{limit_hz:g} Hz: {name}")
+        for onset_s in self.other_onsets_s:
+            chart.rule("orange", x=onset_s)
         for text, seconds, level_hz in (
             ("A", (-BEFORE_S, 0), self.figures.before_hz),
             ("B", SETTLED_S, self.figures.settled_hz),
@@ -115,6 +119,16 @@ class EventPage:
         named = {site or one.SLOW_SERIES: colours[site] for site in traces}
         legend = {name: colour for name, colour in named.items() if colour != "grey"}
         return legend if len(legend) == len(named) else legend | {"Other sites": "grey"}
+
+    def disturbed_levels(self) -> list[str]:
+        """Those of A and B that another disturbance began before the end of."""
+        windows = {"A": (-BEFORE_S, 0), "B": (0, SETTLED_S[1])}
+        levels = {"A": self.figures.before_hz, "B": self.figures.settled_hz}
+        return [
+            name
+            for name, (first, last) in windows.items()
+            if pd.notna(levels[name]) and any(first <= s <= last for s in self.other_onsets_s)
+        ]
 
     def rocofs(self) -> dict[str, float]:
         """By window, those that the sampling allows."""

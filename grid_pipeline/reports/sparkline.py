@@ -41,7 +41,7 @@ def sparkline(x: np.ndarray, values: Floats, title: str) -> str | None:
         draw.text((at, HEIGHT - 3), str(end)[:16].replace("T", " "), INK, anchor=anchor)
     pad = 2 if len(columns) < len(lows) / 2 else 0  # sparse values become dots
     tops, bottoms = (np.interp(each[columns], (low, high), (BOTTOM, TOP)) for each in (highs, lows))
-    for column, top, bottom in zip(LEFT + columns, tops, bottoms, strict=True):
+    for column, top, bottom in zip((LEFT + columns).tolist(), tops, bottoms, strict=True):
         draw.rectangle((column - pad, top - pad, column + pad, bottom + pad), LINE)
     png = io.BytesIO()
     image.save(png, "png")

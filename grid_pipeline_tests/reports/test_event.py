@@ -65,6 +65,9 @@ def test_the_csv_has_every_frame_and_channel_of_both_buses(lake, real_data):
     for ours, theirs in ("frequency_hz", "Bus2.F"), ("voltage", "Bus2.V"):
         assert exported[ours].tolist() == given[theirs][: len(exported)].tolist()
     assert "National Energy" not in page.read_text("utf-8")
+    # The recording's fall begins 43 s after this ringdown, inside the window of B.
+    assert "so B may not be this one’s alone" in page.read_text("utf-8")
+    assert "Another disturbance" not in event(lake, "2024-03-01T12:01:10").page()
 
 
 def test_a_moment_with_no_event_is_measured_from_the_time_given(lake, tmp_path):

@@ -32,7 +32,7 @@ from grid_pipeline.steps.label_matching import (
 _CLASSES = ", ".join(f"`{label}`" for label in LABELS)
 ORIGIN = Column("file", TEXT, "The labels file."), Column("line", INT, "The line in that file.")
 PMU_LABELS = Table(
-    Column("site", TEXT, "The PMU site, as the lake spells it. Null for the slow series.", True),
+    Column("site", TEXT, "The PMU site, as the lake names it. Null for the slow series.", True),
     Column("time", TIME, "Roughly when the event began."),
     Column(
         "label",
@@ -87,11 +87,11 @@ def pmu_labels(
     notes: Notes,
 ) -> Rows:
     """The labels from every landed labels file, checked, one for each site and time."""
-    spelled = {site.casefold(): site for site in sites}
+    names = {site.casefold(): site for site in sites}
     by_site: dict[str, dict[int, dict[str, Any]]] = defaultdict(dict)
     notes["conflicting_labels"] = 0
     for given, row in enumerate(row for reader in files for row in rows_in_order(reader)):
-        site = spelled.setdefault(row["site"].casefold(), row["site"])
+        site = names.setdefault(row["site"].casefold(), row["site"])
         kept = by_site[site].setdefault(row["time"], {"given": given})
         if "label" in row:
             labels = {row["label"], kept.get("label", WITHDRAWN)} - {WITHDRAWN}
@@ -163,9 +163,9 @@ def unmatched_labels(
 
 
 def _no_such_site(site: str, sites: list[str]) -> str:
-    spelled = {each.casefold(): each for each in sites}
-    for nearest in get_close_matches(site.casefold(), spelled, n=1, cutoff=0):
-        return f"unused, as there is no such site. The nearest is {spelled[nearest]}"
+    names = {each.casefold(): each for each in sites}
+    for nearest in get_close_matches(site.casefold(), names, n=1, cutoff=0):
+        return f"unused, as there is no such site. The nearest is {names[nearest]}"
     return "unused, as the lake has no PMU site"
 
 
