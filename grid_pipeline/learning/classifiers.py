@@ -14,10 +14,10 @@ from scipy.special import expit
 
 from grid_pipeline.arrays import Bools, Floats, State, batches, named_under
 from grid_pipeline.learning.forest import fit_forest, forest_votes
+from grid_pipeline.learning.mlp import fit_mlp, mlp_scores
 
 MLP_PRIOR = 1.5
 """Weight decay that fades as disturbances add up. Without it the odd one ranks as the calmest."""
-MLP_EPOCHS, MLP_FEWEST_STEPS, MLP_BATCH = 50, 200, 200
 MIN_HARD_ROWS = 300
 MAX_RARE_ROWS = 6000
 ROWS_AT_ONCE = 8192
@@ -48,8 +48,6 @@ def fit_classifiers(
     rows are kept: no classifier sees it. On raw windows, say `is_raw`: the MLP then goes without
     the weight decay that suits embeddings and would weaken it there.
     """
-    from sklearn.exceptions import ConvergenceWarning
-
     mean, scale = mean_and_scale(features)
     ranks = ranks_in_class(labels, np.where(labels, excess, -excess))
     class_sizes = np.where(labels, labels.sum(), (~labels).sum())
@@ -64,10 +62,7 @@ def fit_classifiers(
         weights = len(labels) / (2 * class_sizes[kept] * chances[kept])
         standardised = (features[kept].astype(np.float32) - mean) / scale
         sample = Sample(standardised, labels[kept], weights, is_raw)
-        with warnings.catch_warnings():
-            # The iteration limits are budgets: what is reached by then is the model.
-            warnings.simplefilter("ignore", ConvergenceWarning)
-            model = CLASSIFIERS[name].fit(sample, seed)
+        model = CLASSIFIERS[name].fit(sample, seed)
         state |= {f"{name}.{key}": array for key, array in model.items()}
     return state
 
@@ -101,10 +96,13 @@ def ranks_in_class(labels: Bools, distances: Floats) -> Floats:
 
 
 def fit_logistic(sample: Sample, seed: int) -> State:
+    from sklearn.exceptions import ConvergenceWarning
     from sklearn.linear_model import LogisticRegression
 
     model = LogisticRegression(solver="newton-cholesky", tol=1e-6)
-    model.fit(sample.features.astype(float), sample.labels, sample.weights)
+    # Where the features say nothing, the solver finds no step to take, and says so.
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        model.fit(sample.features.astype(float), sample.labels, sample.weights)
     return {"weights": model.coef_[0], "bias": model.intercept_}
 
 
@@ -134,28 +132,12 @@ def svm_scores(model: State, features: Floats) -> Floats:
     return expit(np.concatenate(margins) + model["bias"])
 
 
-def fit_mlp(sample: Sample, seed: int) -> State:
+def fit_perceptron(sample: Sample, seed: int) -> State:
     """Unweighted: the published MLP is not balanced, and easy rows add nothing to its loss."""
-    from sklearn.neural_network import MLPClassifier
-
-    count = len(sample.labels)
-    batch_size = min(MLP_BATCH, count)
-    epochs = max(MLP_EPOCHS, MLP_FEWEST_STEPS * batch_size // count)
-    model = MLPClassifier((64, 32), batch_size=batch_size, learning_rate_init=0.003, shuffle=False)
-    model.set_params(max_iter=epochs, random_state=seed)
-    if not sample.is_raw:
-        model.set_params(alpha=MLP_PRIOR * batch_size / max(100, np.bincount(sample.labels).min()))
-    # Shuffled once: scikit-learn's own shuffling takes as long as the learning.
-    order = np.random.default_rng(seed).permutation(count)
-    model.fit(sample.features[order], sample.labels[order])
-    weights = {f"weights{layer}": array for layer, array in enumerate(model.coefs_)}
-    return weights | {f"bias{layer}": array for layer, array in enumerate(model.intercepts_)}
-
-
-def mlp_scores(model: State, features: Floats) -> Floats:
-    for layer in (0, 1):
-        features = np.maximum(features @ model[f"weights{layer}"] + model[f"bias{layer}"], 0)
-    return expit(features @ model["weights2"][:, 0] + model["bias2"].astype(float))
+    if sample.is_raw:  # neighbouring samples are nearly alike, which slows the learning
+        return fit_mlp(sample.features, sample.labels, epochs=100, decay=0, seed=seed)
+    decay = MLP_PRIOR / max(100, int(np.bincount(sample.labels).min()))
+    return fit_mlp(sample.features, sample.labels, epochs=50, decay=decay, seed=seed)
 
 
 class Classifier(NamedTuple):
@@ -168,7 +150,7 @@ class Classifier(NamedTuple):
 CLASSIFIERS = {
     "logistic": Classifier(fit_logistic, logistic_scores, appetite=8),
     "svm": Classifier(fit_svm, svm_scores, appetite=0.7),
-    "mlp": Classifier(fit_mlp, mlp_scores, appetite=0.3),
+    "mlp": Classifier(fit_perceptron, mlp_scores, appetite=0.3),
     "forest": Classifier(
         lambda sample, seed: fit_forest(*sample[:3], seed), forest_votes, appetite=0.2
     ),

@@ -1,13 +1,11 @@
 """Every classifier on every kind of feature and every split, beside the controls."""
 
-import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 
 from grid_pipeline.arrays import Bools, Floats, Ints, State
 from grid_pipeline.learning.classifiers import CLASSIFIERS, fit_classifiers, predict
@@ -60,51 +58,63 @@ def evaluate_classifiers(
     deviations, labels, excess = windows.deviations_hz, windows.labels, windows.excess_hz(band)
     shuffled = holdout(labels, settings) + stratified_cv(labels, settings)
     timed = windows.time_folds(settings)
-    score = partial(score_features, labels=labels, excess=excess, seed=settings.seed)
-    groups = {
-        "raw": score(deviations, shuffled + timed, is_raw=True),
-        "untrained": score(embed(untrained, deviations), shuffled + timed),
-        "tctss": score(embeddings, shuffled),
-        "rule": score_rule(labels, excess, shuffled + timed),
-    }
+    untrained_embeddings = embed(untrained, deviations)
+    tasks = [
+        *(("raw", deviations, fold) for fold in shuffled + timed),
+        *(("untrained", untrained_embeddings, fold) for fold in shuffled + timed),
+        *(("tctss", embeddings, fold) for fold in shuffled),
+    ]
     if by_time_encoder:
-        groups["tctss"] += score(embed(by_time_encoder, deviations), timed)
-    else:
-        reason = "too few early windows to train an encoder"
-        groups["tctss"] += [row for fold in timed for row in unscored(fold, labels, reason)]
-    return [{"features": name} | row for name, rows in groups.items() for row in rows]
+        early_embeddings = embed(by_time_encoder, deviations)
+        tasks += [("tctss", early_embeddings, fold) for fold in timed]
+
+    def rows_of(task: tuple[str, Floats, Fold]) -> list[Row]:
+        name, features, fold = task
+        options = {"seed": settings.seed, "is_raw": name == "raw"}
+        score = partial(_fit_and_score, features, labels, excess, options)
+        return tagged(_if_both_classes(score, labels, fold), features=name)
+
+    rows = _side_by_side(rows_of, tasks)
+    if not by_time_encoder:
+        for fold in timed:
+            reason = "too few early windows to train an encoder"
+            rows += tagged(unscored(fold, labels, reason), features="tctss")
+    return rows + tagged(score_rule(labels, excess, shuffled + timed), features="rule")
+
+
+def tagged(rows: list[Row], **tags: object) -> list[Row]:
+    return [row | tags for row in rows]
 
 
 def score_features(
     features: Floats, folds: Iterable[Fold], *, labels: Bools, excess: Floats, **options: Any
 ) -> list[Row]:
     """A row for each fold and classifier. `options` are those of `fit_classifiers`."""
-
-    def score(fold: Fold) -> list[Row]:
-        training = features[fold.train], labels[fold.train], excess[fold.train]
-        model = fit_classifiers(*training, **options)
-        return scored(fold, labels, predict(model, features[fold.test]))
-
-    return over_folds(score, folds, labels)
+    return over_folds(partial(_fit_and_score, features, labels, excess, options), folds, labels)
 
 
 def over_folds(
     score: Callable[[Fold], list[Row]], folds: Iterable[Fold], labels: Bools
 ) -> list[Row]:
     """Score the folds side by side. One that lacks a class gets its reason and no scores."""
+    return _side_by_side(partial(_if_both_classes, score, labels), list(folds))
 
-    def rows_of(fold: Fold) -> list[Row]:
-        reason = lacking(labels[fold.train], "training") or lacking(labels[fold.test], "test")
-        return unscored(fold, labels, reason) if reason else score(fold)
 
-    folds = list(folds)
-    # Warning filters are shared by all threads, so a thread's own can be undone by another's.
-    quiet = warnings.catch_warnings(action="ignore", category=ConvergenceWarning)
-    with quiet:
-        done = progress(
-            in_threads(rows_of, folds, MAX_THREADS), "Classifiers", len(folds), unit="fold"
-        )
-        return [row for rows in done for row in rows]
+def _fit_and_score(
+    features: Floats, labels: Bools, excess: Floats, options: dict[str, Any], fold: Fold
+) -> list[Row]:
+    model = fit_classifiers(features[fold.train], labels[fold.train], excess[fold.train], **options)
+    return scored(fold, labels, predict(model, features[fold.test]))
+
+
+def _if_both_classes(score: Callable[[Fold], list[Row]], labels: Bools, fold: Fold) -> list[Row]:
+    reason = lacking(labels[fold.train], "training") or lacking(labels[fold.test], "test")
+    return unscored(fold, labels, reason) if reason else score(fold)
+
+
+def _side_by_side(rows_of: Callable[[Any], list[Row]], tasks: list[Any]) -> list[Row]:
+    done = progress(in_threads(rows_of, tasks, MAX_THREADS), "Classifiers", len(tasks), unit="fold")
+    return [row for rows in done for row in rows]
 
 
 def score_rule(labels: Bools, excess: Floats, folds: Iterable[Fold]) -> list[Row]:

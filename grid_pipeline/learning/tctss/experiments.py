@@ -24,6 +24,7 @@ from grid_pipeline.learning.evaluation import (
     score_features,
     score_rule,
     scored,
+    tagged,
 )
 from grid_pipeline.learning.metrics import calibration
 from grid_pipeline.learning.splits import Fold, shuffled_classes, stratified_cv
@@ -111,10 +112,6 @@ class Experiment:
         labels, excess = self.windows.labels[rows], self.windows.excess_hz(self.band)[rows]
         is_raw = features is self.windows.deviations_hz
         return fit_classifiers(features[rows], labels, excess, seed=self.splits.seed, is_raw=is_raw)
-
-
-def tagged(rows: list[Row], **tags: object) -> list[Row]:
-    return [row | tags for row in rows]
 
 
 def label_budget(experiment: Experiment, kind: str, shares: tuple[float, ...]) -> Iterator[Row]:
