@@ -19,7 +19,7 @@ def test_the_references_match_the_schemas():
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere_and_commands_parse(page):
     text = page.read_text("utf-8")
-    for target in re.findall(r"\]\((?!http|#)([^)#]+)", text):
+    for target in re.findall(r"""(?:\]\(|src=")(?!http|#)([^)#"]+)""", text):
         assert (page.parent / target).exists(), target
     for line in re.findall(r"^(?:\.venv/bin/)?grid-pipeline (.*)", text, re.MULTILINE):
         name, *arguments = shlex.split(line.split(" && ")[0], comments=True)
