@@ -73,4 +73,5 @@ def by_time(starts_s: Ints, length_s: int, settings: SplitSettings) -> list[Fold
 def spread_evenly(count: int, most: int) -> Bools:
     """Mark about `most` of `count` rows, by a step that never locks on to a period in the data."""
     golden = (np.sqrt(5) - 1) / 2
-    return np.arange(count) * golden % 1 * count < most
+    turns = np.arange(count) * golden
+    return (turns - np.floor(turns)) * count < most
