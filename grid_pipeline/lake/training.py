@@ -15,6 +15,8 @@ from grid_pipeline.settings.operations import TrainingSettings
 
 FEWEST_EARLIER_DAYS = 3
 """With this many days before it, the newest is left out until it is over."""
+CHANGED_DEFAULTS = {"encoder.epoch_windows": (40_320, 4096)}
+"""Then and now. A new default is no reason to replace a model that the user may have restored."""
 
 
 def features(model: Step) -> dict[str, str]:
@@ -36,8 +38,9 @@ def _whole(step: Step, inputs: Mapping[str, str]) -> dict[str, str | None]:
 def misfit(model: Step, then: Recipe, now: Recipe) -> str | None:
     """Why a model that was trained under one recipe cannot be applied under another."""
     for name, value in then.settings.items():
-        if now.settings.get(name, value) != value:
-            return f"{name} changed from {value} to {now.settings[name]}"
+        current = now.settings.get(name, value)
+        if current != value and (value, current) != CHANGED_DEFAULTS.get(name):
+            return f"{name} changed from {value} to {current}"
     for name, code in then.features.items():
         if now.features.get(name, code) != code:
             return f"the code of {name} changed, and with it the model's features"
