@@ -83,7 +83,10 @@ class Event:
     def title(self) -> str:
         onset = _utc(self.onset)
         when = f"{onset.day} {onset:%B %Y, %H:%M:%S} UTC"
-        return f"{one.kind(self.row)}, {when}" if self.row else f"Frequency at {when}"
+        if not self.row:
+            return f"Frequency at {when}"
+        kind = one.kind(self.row)
+        return f"Disturbance, {when}" if kind == one.SHAPES["unclear"] else f"{kind}, {when}"
 
     @property
     def name(self) -> str:
@@ -155,6 +158,17 @@ class Event:
         onsets = rows.filter(pc.field("nominal_hz") == self._nominal_hz)["start_time"].to_numpy()
         return ((onsets[onsets != self.onset] - self.onset) / SECOND).tolist()
 
+    def _supply_losses(self) -> dict[str, pd.Timestamp]:
+        """When each source whose bus was dead during the span first had it so."""
+        losses = {}
+        for site, (_, frequency_hz) in self.traces.items():
+            if np.isnan(frequency_hz).any():
+                span = around(self.onset, self.span_s)
+                rows = self._sources[site].read(["time", "quality"], *span).to_pandas()
+                for time in rows.time[rows.quality == "dead_bus"].head(1):
+                    losses[site or one.SLOW_SERIES] = time
+        return losses
+
     def _oscillations(self) -> dict[str, Any]:
         """Those of its grid that are under way during it, however long before they began."""
         start, stop = around(self.onset, (0, self._length_s))
@@ -202,8 +216,8 @@ class Event:
             self._other_onsets_s(),
         )
         focus = next(iter(self.traces))
-        rate_hz = self._sources[focus].recording.rate_hz
-        window_s = WINDOW / rate_hz
+        recording = self._sources[focus].recording
+        window_s = WINDOW / recording.rate_hz
         shown_s = (min(self.span_s[0], -3 * window_s), max(self.span_s[1], 6 * window_s))
         wider = self._trace(focus, self.onset, (shown_s[0] - window_s, shown_s[1] + window_s))
         chosen_by, earlier = precedents(lake, self.onset, row, focus)
@@ -219,9 +233,13 @@ class Event:
             local=band and local_time(page.onset, grid.time_zone),
             is_at_boundary=row and one.is_at_market_boundary(row, grid),
             is_alarm=band and one.is_beyond_limits(figures.extreme_hz, band),
-            focus=focus or one.SLOW_SERIES,
-            spectrogram=spectrogram_chart(wider, rate_hz, shown_s, is_lasting=page.is_lasting),
+            focus=focus,
+            spectrogram=spectrogram_chart(
+                wider, recording.rate_hz, shown_s, is_lasting=page.is_lasting
+            ),
             window_s=window_s,
+            sample_step_s=recording.sample_step_s if focus is None else 0,
+            supply_losses=self._supply_losses(),
             chosen_by=chosen_by,
             precedents=earlier,
             csv=csv,

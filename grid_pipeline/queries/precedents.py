@@ -17,7 +17,7 @@ from grid_pipeline.reports.event import Precedent
 from grid_pipeline.reports.words import class_name, millihertz
 from grid_pipeline.steps.traces import read_traces
 
-COUNT = 4
+COUNT, MOST_TIMES_APART = 4, 5
 BY_EMBEDDING = "The nearest by a model’s embedding."
 BY_MEASURES = "Those of the same shape that are nearest in size, and in rate of change or of swing."
 
@@ -60,6 +60,7 @@ def _by_measures(lake: Lake, onset: Time, row: Any, site: str | None) -> list[Pr
     if row.shape in ("step", "drift"):
         ratios = ratios[ratios.size_hz > 0]
     distances = np.log(ratios.abs().clip(lower=1e-6)).abs().mean(axis=1).dropna()
+    distances = distances[distances < np.log(MOST_TIMES_APART)]
     nearest = rows.take(distances.nsmallest(COUNT).index.to_numpy(int)).to_pandas()
     span_s = one.shown_span(row)
 

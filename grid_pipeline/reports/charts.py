@@ -23,7 +23,7 @@ PALETTE = ("blue", "orange", "green", "purple", "teal", "gold", "pink", "brown",
 """Red is kept for limits, and grey for what has no colour of its own."""
 SIDE = 2000
 """The width and height of the SVG, in which places are whole numbers."""
-MOST_TICKS = 6
+MOST_TICKS, LINE_PX = 6, 18
 CLOCK_STEPS_S = (1, 2, 5, 10, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21_600, 43_200, 86_400)
 Span = tuple[float, float]
 
@@ -84,7 +84,7 @@ class Chart:
         self._texts.append(("text", float(np.mean(x)), y, text))
 
     def limit(self, y: float, text: str | None = None) -> None:
-        """A red level, which is named at its right end."""
+        """A red level, which is named at its right end unless that would cover the last name."""
         self.rule("red", y=y)
         if text:
             self._texts.append(("limit", np.inf, y, text))
@@ -132,8 +132,13 @@ class Chart:
 
     def texts(self) -> Iterator[tuple[str, float, float, str]]:
         """Here and in the ticks, places are percentages from the left and the top."""
+        last_limit_top = np.inf
         for kind, x, y, text in self._texts:
-            left, top = 100 if kind == "limit" else 100 * self._across(x), 100 * self._down(y)
+            left, top = 100 * self._across(x), 100 * self._down(y)
+            if kind == "limit":
+                if abs(top - last_limit_top) / 100 * self.height < LINE_PX:
+                    continue
+                left, last_limit_top = 100, top
             if 0 <= left <= 100 and 0 <= top <= 100:
                 yield kind, left, top, text
 

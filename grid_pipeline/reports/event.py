@@ -19,7 +19,11 @@ CLOCK_FROM_S = 900
 """A longer plot shows the time of day, and a shorter one seconds from the onset."""
 CYCLES = 30
 """A swing's amplitude is averaged over so many, or over a quarter of its length."""
-ROCOFS = {"0.5 s": "rocof_500ms_hz_per_s", "1 s": "rocof_1s_hz_per_s", "2 s": "rocof_2s_hz_per_s"}
+ROCOFS = {
+    "0.5\xa0s": "rocof_500ms_hz_per_s",
+    "1\xa0s": "rocof_1s_hz_per_s",
+    "2\xa0s": "rocof_2s_hz_per_s",
+}
 
 
 @dataclass

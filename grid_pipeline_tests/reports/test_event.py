@@ -70,6 +70,14 @@ def test_the_csv_has_every_frame_and_channel_of_both_buses(lake, real_data):
     assert "Another disturbance" not in event(lake, "2024-03-01T12:01:10").page()
 
 
+def test_the_iberian_blackouts_page_says_that_supply_was_lost(lake, real_data):
+    path = real_data / "pmu/iberia_blackout_2s.csv"
+    add(lake, "neso", path, timezone="Europe/Madrid")
+    text = words(event(lake, "2025-04-28T10:33:20").page())
+    assert re.search("Supply was lost.*? from 10:33:2[34]", text)
+    assert "A sample every 2 s" in text and "Spectrogram" not in text
+
+
 def test_a_moment_with_no_event_is_measured_from_the_time_given(lake, tmp_path):
     values = wander(600)
     add(lake, "neso", write_series(tmp_path / "a.csv", "2024-01-10", values))
