@@ -11,9 +11,7 @@ import os
 import random
 import subprocess
 from collections.abc import Callable, Iterator
-from contextlib import nullcontext
 from functools import partial
-from itertools import product
 from pathlib import Path
 from unittest.mock import patch
 
@@ -22,11 +20,11 @@ import torch
 from PIL import Image, ImageEnhance, ImageOps
 from torch.nn.functional import cross_entropy
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
-from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.case import Case
 from benchmarks.processes import Cost
 from grid_pipeline.learning import runtime
+from grid_pipeline.learning.ssl import methods
 from grid_pipeline.learning.ssl.augment import picture_augmentation
 from grid_pipeline.learning.ssl.network import WideResNet
 from grid_pipeline.learning.ssl.training import train
@@ -34,6 +32,7 @@ from grid_pipeline.settings.ssl import SslSettings
 
 SETTINGS = SslSettings(steps=20)
 BATCH = SETTINGS.batch_size
+THRESHOLD = 0.95
 GREY = (128, 128, 128)
 
 
@@ -71,7 +70,7 @@ def _view(pixels: np.ndarray, *, is_strong: bool = False) -> torch.Tensor:
 
 
 def _network() -> WideResNet:
-    """The same network, in PyTorch's default memory layout."""
+    """The same network. In PyTorch's default memory layout, it runs PyTorch's own layers."""
     return WideResNet(channels=3, rows=32, classes=10, depth=10, width=1, stem_stride=1)
 
 
@@ -79,7 +78,7 @@ def _logits(network: WideResNet, images: torch.Tensor) -> torch.Tensor:
     return network.head(network.backbone(images).mean((2, 3)))
 
 
-def baseline(pictures: np.ndarray, labels: np.ndarray) -> float:
+def baseline(pictures: np.ndarray, labels: np.ndarray, threshold: float) -> float:
     random.seed(0)
     torch.manual_seed(0)
     network = _network()
@@ -92,7 +91,7 @@ def baseline(pictures: np.ndarray, labels: np.ndarray) -> float:
         views += [_view(pictures[row], is_strong=True) for row in unknown]
         labelled, weak, strong = _logits(network, torch.stack(views)).split(BATCH)
         confidence, guesses = weak.detach().softmax(1).max(1)
-        guessed = (confidence >= 0.95) * cross_entropy(strong, guesses, reduction="none")
+        guessed = (confidence >= threshold) * cross_entropy(strong, guesses, reduction="none")
         loss = cross_entropy(labelled, torch.tensor(labels[known])) + guessed.mean()
         optimiser.zero_grad()
         loss.backward()
@@ -110,8 +109,8 @@ def semilearn(python: str, given: Path) -> tuple[float, Cost]:
     return loss, Cost(seconds, np.nan)
 
 
-def ours(pixels: np.ndarray, labels: np.ndarray, *, is_bf16: bool) -> float:
-    with nullcontext() if is_bf16 else patch.object(runtime, "fast_dtype", lambda _: torch.float32):
+def ours(pixels: np.ndarray, labels: np.ndarray, threshold: float = THRESHOLD) -> float:
+    with patch.object(methods, "FIXMATCH_THRESHOLD", threshold):
         model = train(
             pixels,
             labels,
@@ -125,29 +124,34 @@ def ours(pixels: np.ndarray, labels: np.ndarray, *, is_bf16: bool) -> float:
     return float(model["loss"].mean())
 
 
-def cases(scratch: Path) -> Iterator[Case]:
+def tinted_pictures() -> tuple[np.ndarray, np.ndarray]:
+    """Noise in ten tints, as (count, channels, rows, columns), and each picture's tint."""
     rng = np.random.default_rng(0)
     labels = np.arange(2000) % 10
-    tints = rng.integers(0, 128, (10, 1, 1, 3))
-    pictures = (tints[labels] + rng.integers(0, 128, (len(labels), 32, 32, 3))).astype(np.uint8)
-    pixels = np.ascontiguousarray(pictures.transpose(0, 3, 1, 2))
-    with FlopCounterMode(display=False) as counter:
-        _logits(_network(), torch.zeros(3, 3, 32, 32)).sum().backward()
-    has_bf16 = runtime.fast_dtype(runtime.best_device()) == torch.bfloat16
-    rivals = {"a plain PyTorch and Pillow loop": partial(baseline, pictures, labels)}
+    tints = rng.integers(0, 128, (10, 3, 1, 1))
+    return (tints[labels] + rng.integers(0, 128, (len(labels), 3, 32, 32))).astype(np.uint8), labels
+
+
+def cases(scratch: Path) -> Iterator[Case]:
+    pixels, labels = tinted_pictures()
+    pictures = np.ascontiguousarray(pixels.transpose(0, 2, 3, 1))
+    precision = str(runtime.fast_dtype(runtime.best_device())).removeprefix("torch.")
+    work = f"{SETTINGS.steps} FixMatch steps with RandAugment, WRN-10-1, batch {BATCH}, {precision}"
+    # The two sides draw different batches, so their mean losses agree only roughly.
+    case = partial(Case, target=3, agree=partial(np.testing.assert_allclose, rtol=0.15))
+    # Ours skips the strong views of rejected pseudo-labels, so a training lies between these.
+    for when, threshold in {"from the start": THRESHOLD, "every pseudo-label accepted": 0}.items():
+        yield case(
+            work=f"{work}: {when}",
+            rival="a plain PyTorch and Pillow loop",
+            ours=partial(ours, pixels, labels, threshold),
+            baseline=partial(baseline, pictures, labels, threshold),
+        )
     if python := os.environ.get("GRID_SEMILEARN"):
         np.savez(scratch / "given.npz", pictures=pictures, labels=labels)
-        rivals["semilearn"] = partial(semilearn, python, scratch / "given.npz")
-    for is_bf16, rival in product((True, False) if has_bf16 else (False,), rivals):
-        yield Case(
-            work=f"{SETTINGS.steps} FixMatch steps with RandAugment, WRN-10-1, batch {BATCH}, "
-            + ("bf16" if is_bf16 else "float32"),
-            rival=rival,
-            target=3 if is_bf16 else None,
-            ours=partial(ours, pixels, labels, is_bf16=is_bf16),
-            baseline=rivals[rival],
-            # The two draw different batches, so their mean losses agree only roughly.
-            agree=partial(np.testing.assert_allclose, rtol=0.15),
-            flops=counter.get_total_flops() * BATCH * SETTINGS.steps,
-            is_bf16=is_bf16,
+        yield case(
+            work=f"{work}: from the start",
+            rival="semilearn",
+            ours=partial(ours, pixels, labels),
+            baseline=partial(semilearn, python, scratch / "given.npz"),
         )

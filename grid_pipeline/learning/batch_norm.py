@@ -35,16 +35,16 @@ class Norm(NamedTuple):
         gain = weight / np.sqrt(variance + EPSILON)
         return cls(mean, variance, gain, bias - gain * mean)
 
-    def update(self, running_mean: Floats, running_variance: Floats, rows: int) -> None:
+    def update(self, running_mean: Floats, running_variance: Floats, count: int) -> None:
         running_mean += MOMENTUM * (self.mean - running_mean)
-        running_variance += MOMENTUM * (self.variance * (rows / (rows - 1)) - running_variance)
+        running_variance += MOMENTUM * (self.variance * (count / (count - 1)) - running_variance)
 
-    def backward(self, sums: Floats, rows: int) -> "NormGradients":
+    def backward(self, sums: Floats, count: int) -> "NormGradients":
         """From block sums of the output's gradient, and of that times the centred input."""
-        of_bias, product = sums.sum(axis=1)
+        of_bias, product = sums.reshape(2, -1, len(self.mean)).sum(axis=1)
         precision = 1 / (self.variance + EPSILON)
-        slope = self.gain * product * precision / -rows
-        level = self.gain * of_bias / -rows - slope * self.mean
+        slope = self.gain * product * precision / -count
+        level = self.gain * of_bias / -count - slope * self.mean
         return NormGradients(product * np.sqrt(precision), of_bias, slope, level)
 
 
@@ -62,12 +62,12 @@ def block_sums(rows: Floats) -> Floats:
     return np.zeros((2, -(-len(rows) // BLOCK_ROWS), rows.shape[1]), np.float32)
 
 
-def mean_and_variance(rows: Floats) -> tuple[Floats, Floats]:
-    """Of each column. Sums are taken about the first row, so that a large mean costs no digits."""
-    sums = block_sums(rows)
-    _sum_powers(rows, rows[0], sums[0], sums[1])
-    shift, square = sums.sum(axis=1) / len(rows)
-    return rows[0] + shift, np.maximum(square - shift**2, 0)
+def mean_and_variance(rows: Floats, channels: int) -> tuple[Floats, Floats]:
+    """A row may hold several pixels. Sums are about the first, so a large mean costs no digits."""
+    origin, sums = rows[0, :channels], block_sums(rows)
+    _sum_powers(rows, np.tile(origin, rows.shape[1] // channels), sums[0], sums[1])
+    shift, square = sums.reshape(2, -1, channels).sum(axis=1) / (rows.size // channels)
+    return origin + shift, np.maximum(square - shift**2, 0)
 
 
 @kernel

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import threading
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import cache
@@ -11,6 +12,9 @@ import torch
 from grid_pipeline.arrays import State, named_under
 from grid_pipeline.errors import GridError
 from grid_pipeline.parallel import Workers, workers
+
+_GPU_LOCK = threading.RLock()
+"""The GPU's settings are the whole process's, so threads take turns."""
 
 
 def best_device() -> torch.device:
@@ -48,7 +52,10 @@ def repeatable() -> Iterator[Workers]:
         restore.callback(torch.set_num_threads, torch.get_num_threads())
         team = restore.enter_context(workers())
         torch.set_num_threads(1)
-        if best_device().type == "cuda" and not torch.are_deterministic_algorithms_enabled():
+        is_on_gpu = best_device().type == "cuda"
+        if is_on_gpu:
+            restore.enter_context(_GPU_LOCK)
+        if is_on_gpu and not torch.are_deterministic_algorithms_enabled():
             torch.use_deterministic_algorithms(True, warn_only=True)
             restore.callback(torch.use_deterministic_algorithms, False)
             restore.enter_context(

@@ -1,5 +1,6 @@
 """Each semi-supervised method as its loss and its state. To add one, name it in `make_method`."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -11,6 +12,8 @@ from torch.nn.functional import cosine_similarity, cross_entropy, mse_loss, one_
 from grid_pipeline.settings.ssl import NetworkMethod
 
 FIXMATCH_THRESHOLD = 0.95
+ROWS_ROUNDED_TO = 8
+"""Convolutions are compiled afresh for each size of batch, so the sizes are kept few."""
 TEMPERATURE = 0.5
 MIXUP_ALPHA = 0.75
 MIXMATCH_WEIGHT = 75.0
@@ -109,11 +112,17 @@ class PseudoLabels(nn.Module):
         counts = torch.bincount(self.confident_labels + 1, minlength=classes + 1)
         return self.threshold * counts[1:] / counts.max()
 
+    def rows_with_loss(self, is_accepted: Tensor) -> Tensor:
+        """The unlabelled images whose strong views are needed, and a few more to round them up."""
+        if self.projection is not None:
+            return torch.arange(len(is_accepted), device=is_accepted.device)
+        count = math.ceil(int(is_accepted.sum()) / ROWS_ROUNDED_TO) * ROWS_ROUNDED_TO
+        return (~is_accepted).argsort(stable=True)[:count]
+
     def forward(self, network: Forward, batch: Batch) -> Step:
-        weak_views = batch.weak(batch.labelled), batch.weak(batch.unlabelled)
-        logits, features = one_pass(network, *weak_views, batch.strong(batch.unlabelled))
-        labelled, weak, strong = logits
-        confidence, guesses = weak.detach().softmax(1).max(1)
+        with torch.no_grad():
+            weak, weak_features = network(batch.weak(batch.unlabelled))
+        confidence, guesses = weak.softmax(1).max(1)
         if self.is_adaptive:
             is_sure = confidence >= self.threshold
             earlier = self.confident_labels[batch.pool_rows]
@@ -122,10 +131,15 @@ class PseudoLabels(nn.Module):
         else:
             thresholds = torch.full_like(weak[0], self.threshold)
         is_accepted = confidence >= thresholds[guesses]
-        loss = cross_entropy(labelled, batch.labels)
-        loss = loss + (is_accepted * cross_entropy(strong, guesses, reduction="none")).mean()
+        rows = self.rows_with_loss(is_accepted)
+        views = [batch.weak(batch.labelled), batch.unlabelled[rows]]
+        if len(rows):
+            views[1] = batch.strong(views[1])
+        (labelled, strong), (_, strong_features) = one_pass(network, *views)
+        guessed = is_accepted[rows] * cross_entropy(strong, guesses[rows], reduction="none")
+        loss = cross_entropy(labelled, batch.labels) + guessed.sum() / len(guesses)
         if self.projection is not None:
-            likeness = cosine_similarity(self.projection(features[2]), features[1].detach())
+            likeness = cosine_similarity(self.projection(strong_features), weak_features)
             loss = loss + (1 - likeness).mean()
         return Step(loss, is_accepted.float().mean(), thresholds)
 

@@ -4,16 +4,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from grid_pipeline.learning.ssl.activation import Activation
+
 STEM_FILTERS = 16
-LEAK = 0.1
 
 
 def _convolution(inputs: int, outputs: int, rows: int, stride: int = 1) -> nn.Conv2d:
     return nn.Conv2d(inputs, outputs, (rows, 3), stride, padding=(rows // 2, 1), bias=False)
-
-
-def _activation(channels: int) -> nn.Sequential:
-    return nn.Sequential(nn.BatchNorm2d(channels), nn.LeakyReLU(LEAK, inplace=True))
 
 
 class Block(nn.Module):
@@ -21,10 +18,10 @@ class Block(nn.Module):
 
     def __init__(self, inputs: int, outputs: int, kernel_rows: int, stride: int) -> None:
         super().__init__()
-        self.activation = _activation(inputs)
+        self.activation = Activation(inputs)
         self.residual = nn.Sequential(
             _convolution(inputs, outputs, kernel_rows, stride),
-            _activation(outputs),
+            Activation(outputs),
             _convolution(outputs, outputs, kernel_rows),
         )
         self.shortcut = None
@@ -52,7 +49,7 @@ class WideResNet(nn.Module):
                 stride = 2 if group > 0 and block == 0 else 1
                 layers.append(Block(inputs, outputs, kernel_rows, stride))
                 inputs = outputs
-        self.backbone = nn.Sequential(*layers, _activation(inputs))
+        self.backbone = nn.Sequential(*layers, Activation(inputs))
         self.head = nn.Linear(inputs, classes)
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:

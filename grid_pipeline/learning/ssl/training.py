@@ -9,12 +9,15 @@ from contextlib import contextmanager
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.optim.sgd import sgd
 
-from grid_pipeline.arrays import Floats, Ints, Snapshot, State
-from grid_pipeline.learning.runtime import autocast, best_device, from_state, repeatable, to_state
+from grid_pipeline.arrays import Floats, Ints, Snapshot, State, batches
+from grid_pipeline.learning.runtime import best_device, from_state, repeatable, to_state
 from grid_pipeline.learning.ssl.augment import Augmentation
 from grid_pipeline.learning.ssl.methods import Batch, make_method
 from grid_pipeline.learning.ssl.network import WideResNet
+from grid_pipeline.learning.ssl.shards import Sharded
+from grid_pipeline.parallel import Workers
 from grid_pipeline.progress import progress
 from grid_pipeline.settings.ssl import NetworkMethod, SslSettings
 
@@ -22,7 +25,7 @@ MOMENTUM = 0.9
 EMA_DECAY = 0.999
 CURVE_POINTS = 25
 SNAPSHOT_EVERY_S = 5.0
-PREDICTION_BATCH = 512
+PREDICTION_BATCH = 256
 SHAPE_NAMES = ("channels", "rows", "classes", "depth", "width", "stem_stride")
 
 
@@ -54,30 +57,35 @@ class Trainer(nn.Module):
         # Columns: steps, loss, accepted share, a threshold for each class, validation loss.
         self.register_buffer("curves", torch.zeros(points, 4 + network.head.out_features))
 
-    def start(self) -> None:
+    def start(self, team: Workers) -> None:
         """Bind the optimiser and the average to the weights, once those are on their device."""
+        self.sharded = Sharded(self.network, team)
         self.averaged_pairs = _floats(self.average), _floats(self.network)
-        learned = [weight for weight in self.parameters() if weight.requires_grad]
-        groups: list[dict] = [
-            {"params": [w for w in learned if w.ndim > 1]},
-            {"params": [w for w in learned if w.ndim == 1], "weight_decay": 0},
-        ]
-        self.optimiser = torch.optim.SGD(
-            groups, momentum=MOMENTUM, nesterov=True, weight_decay=self.settings.weight_decay
-        )
-        for index, weight in enumerate(learned):
+        self.learned: list[Tensor] = [each for each in self.parameters() if each.requires_grad]
+        for index, weight in enumerate(self.learned):
             self.register_buffer(f"momentum_{index}", torch.zeros_like(weight))
-            self.optimiser.state[weight]["momentum_buffer"] = self.get_buffer(f"momentum_{index}")
+        self.momenta = [self.get_buffer(f"momentum_{i}") for i in range(len(self.learned))]
 
     def learn(self, batch: Batch) -> None:
-        rate = self.settings.learning_rate * math.cos(7 * math.pi * batch.progress / 16)
-        for group in self.optimiser.param_groups:
-            group["lr"] = rate
-        result = self.method(self._forward, batch)
-        self.optimiser.zero_grad()
-        result.loss.backward()
-        self.optimiser.step()
+        result = self.method(self.sharded, batch)
+        gradients = list(torch.autograd.grad(result.loss, self.learned))
         with torch.no_grad():
+            for weight, gradient in zip(self.learned, gradients, strict=True):
+                if weight.ndim > 1:  # biases and batch norm do not decay
+                    gradient.add_(weight, alpha=self.settings.weight_decay)
+            # Torch's optimiser class would import for longer than a short training takes.
+            sgd(
+                self.learned,
+                gradients,
+                list(self.momenta),
+                foreach=True,
+                lr=self.settings.learning_rate * math.cos(7 * math.pi * batch.progress / 16),
+                momentum=MOMENTUM,
+                nesterov=True,
+                weight_decay=0,
+                dampening=0,
+                maximize=False,
+            )
             decay = min(EMA_DECAY, (1 + batch.step) / (10 + batch.step))
             torch._foreach_lerp_(*self.averaged_pairs, 1 - decay)
             point = self.curves[self.point_of(batch.step)]
@@ -86,10 +94,6 @@ class Trainer(nn.Module):
             point[2] += result.accepted
             point[3:-1] += result.thresholds
             self.steps_done += 1
-
-    def _forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
-        with autocast(images.device):
-            return self.network(images)
 
     def point_of(self, step: int) -> int:
         return step * len(self.curves) // self.settings.steps
@@ -116,7 +120,6 @@ def _pixels(images: Tensor) -> Tensor:
     return images / 255 if images.dtype == torch.uint8 else images.float()
 
 
-@repeatable()
 def train(
     labelled: np.ndarray,
     labels: Ints,
@@ -156,51 +159,57 @@ def train(
         )
     trainer = Trainer(network, loss, settings).to(device)
     trainer.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-    trainer.start()
-    if snapshot and (saved := snapshot.load()):
-        trainer.load_state_dict(from_state(saved))
+    with repeatable() as team:
+        trainer.start(team)
+        if snapshot and (saved := snapshot.load()):
+            trainer.load_state_dict(from_state(saved))
 
-    saved_at = time.monotonic()
-    steps = range(int(trainer.steps_done), settings.steps)
-    for step in progress(steps, method, settings.steps, initial=steps.start):
-        with _seeded(seed, step, device):
-            chosen = torch.multinomial(chances, settings.batch_size, replacement=True)
-            rows = torch.randperm(len(pool), device=device)
-            rows = rows[: settings.batch_size * settings.unlabelled_ratio]
-            images = _pixels(known[chosen]), targets[chosen], _pixels(pool[rows])
-            batch = Batch(*images, rows, *augmentation, step / settings.steps, step)
-            trainer.learn(batch)
-        if trainer.point_of(step + 1) > (point := trainer.point_of(step)):
-            trainer.curves[point, -1] = _validation_loss(trainer.average, validation)
-        if snapshot and time.monotonic() - saved_at >= SNAPSHOT_EVERY_S:
-            snapshot.save(to_state(trainer.state_dict()))
-            saved_at = time.monotonic()
+        saved_at = time.monotonic()
+        steps = range(int(trainer.steps_done), settings.steps)
+        for step in progress(steps, method, settings.steps, initial=steps.start):
+            with _seeded(seed, step, device):
+                chosen = torch.multinomial(chances, settings.batch_size, replacement=True)
+                rows = torch.randperm(len(pool), device=device)
+                rows = rows[: settings.batch_size * settings.unlabelled_ratio]
+                images = _pixels(known[chosen]), targets[chosen], _pixels(pool[rows])
+                batch = Batch(*images, rows, *augmentation, step / settings.steps, step)
+                trainer.learn(batch)
+            if trainer.point_of(step + 1) > (point := trainer.point_of(step)):
+                trainer.curves[point, -1] = _validation_loss(trainer.average, validation, team)
+            if snapshot and time.monotonic() - saved_at >= SNAPSHOT_EVERY_S:
+                snapshot.save(to_state(trainer.state_dict()))
+                saved_at = time.monotonic()
     weights = to_state(trainer.average.state_dict(), "network.")
     return {"shape": np.array(shape), **weights, **trainer.history()}
 
 
-def _validation_loss(network: WideResNet, validation: tuple[Floats, Ints] | None) -> float:
+def _validation_loss(
+    network: WideResNet, validation: tuple[Floats, Ints] | None, team: Workers
+) -> float:
     if validation is None or len(validation[1]) == 0:
         return math.nan
     images, labels = validation
-    logits, _ = _apply(network, images)
+    logits, _ = _apply(network, images, team)
     return float(nn.functional.cross_entropy(logits, torch.tensor(labels, dtype=torch.long)))
 
 
-@torch.no_grad()
-def _apply(network: WideResNet, images: Floats) -> tuple[Tensor, Tensor]:
+def _apply(network: WideResNet, images: Floats, team: Workers) -> tuple[Tensor, Tensor]:
     """In float32, so that an image's class does not depend on the machine's precision."""
     device = network.head.weight.device
-    batches = torch.tensor(images).split(PREDICTION_BATCH)
-    outputs = (network(_pixels(batch.to(device))) for batch in batches)
+
+    @torch.no_grad()
+    def forward(rows: slice) -> tuple[Tensor, Tensor]:
+        return network(_pixels(torch.tensor(images[rows], device=device)))
+
+    outputs = team.map(forward, batches(max(1, len(images)), PREDICTION_BATCH))
     logits, features = zip(*outputs, strict=True)
     return torch.cat(logits).cpu(), torch.cat(features).cpu()
 
 
-@repeatable()
 def predict(model: State, images: Floats) -> tuple[Floats, Floats]:
     """Each image's class probabilities and its embedding."""
     network = WideResNet(**dict(zip(SHAPE_NAMES, model["shape"].tolist(), strict=True)))
     network.load_state_dict(from_state(model, "network."))
-    logits, features = _apply(network.to(best_device()).eval(), images)
-    return logits.softmax(1).numpy(), features.numpy()
+    with repeatable() as team:
+        logits, features = _apply(network.to(best_device()).eval(), images, team)
+        return logits.softmax(1).numpy(), features.numpy()

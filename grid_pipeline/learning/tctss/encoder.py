@@ -67,9 +67,9 @@ class Pass:
 
     def _norm(self, block: str, filtered: Floats, is_training: bool) -> Norm:
         """The convolution's bias is never added: it only moves the mean."""
-        weights = self.weights
+        weights, channels = self.weights, filtered.shape[2]
         if is_training:
-            mean, variance = mean_and_variance(filtered.reshape(-1, filtered.shape[2]))
+            mean, variance = mean_and_variance(filtered.reshape(-1, channels), channels)
         else:
             mean = weights[block + "norm.running_mean"] - weights[block + "conv.bias"]
             variance = weights[block + "norm.running_var"]
@@ -80,7 +80,7 @@ class Pass:
             name = f"blocks.{index}."
             biased = block.norm._replace(mean=block.norm.mean + self.weights[name + "conv.bias"])
             mean, variance = (self.weights[f"{name}norm.running_{of}"] for of in ("mean", "var"))
-            biased.update(mean, variance, rows=block.length * len(self.features))
+            biased.update(mean, variance, count=block.length * len(self.features))
 
     def backward(self, of_embeddings: Floats) -> State:
         """The gradient of each weight. It can be taken once."""

@@ -4,6 +4,7 @@ The stand-in network returns an image's two pixels as both its logits and its fe
 logs of probabilities, the weak view changes nothing, and the strong view swaps the two classes.
 """
 
+from dataclasses import replace
 from math import hypot, log
 
 import pytest
@@ -83,10 +84,22 @@ def test_thresholds_warm_up_and_remember_each_samples_last_confident_class():
 def test_no_gradient_flows_through_the_weak_view():
     weak = images_of(*FIRST_CLASS_ODDS).requires_grad_()
     batch = batch_of(*FIRST_CLASS_ODDS)
-    views = iter([batch.labelled, weak])
-    batch = Batch(**vars(batch) | {"weak": lambda images: next(views)})
-    method_of("satssl")(network, batch).loss.backward()
-    assert weak.grad.abs().max() == 0
+    batch = replace(batch, weak=lambda images: weak if images is batch.unlabelled else images)
+    method_of("satssl")(lambda images: network(images * 1), batch).loss.backward()
+    assert weak.grad is None
+
+
+@pytest.mark.parametrize(("sure", "passed"), [(0, 0), (1, 8), (9, 16), (20, 20)])
+def test_fixmatch_passes_few_strong_views_that_have_no_loss(sure, passed):
+    sizes = []
+
+    def counting(images):
+        sizes.append(len(images))
+        return network(images)
+
+    step = method_of("fixmatch", 20)(counting, batch_of(*[0.6] * (20 - sure), *[0.96] * sure))
+    assert sizes == [20, 1 + passed]
+    assert float(step.loss) == pytest.approx(LABELLED_LOSS - log(0.04) * sure / 20, rel=1e-5)
 
 
 @pytest.fixture
