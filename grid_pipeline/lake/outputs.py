@@ -20,7 +20,7 @@ def parts(lake: Lake, step: Step, month: str | None = None) -> list[Part]:
 
     def find() -> list[Part]:
         if step.runs:
-            return [Part(run=run) for run in step.runs(lake.settings)]
+            return [Part(trial=trial) for trial in step.runs(lake.settings)]
         if not step.is_monthly:
             return [Part()]
         found = {
@@ -73,7 +73,7 @@ def _days_beside(span: Part) -> list[str]:
 
 
 def orphans(lake: Lake, step: Step, month: str | None) -> set[Path]:
-    """Files of days or sites that have left the lake, or of runs that are no longer asked for."""
+    """Files of days or sites that have left the lake, or of trials no longer asked for."""
     if not step.table or step.stage == "study" or (step.is_monthly and not month):
         return set()
     expected = {step.path(lake, part) for part in parts(lake, step, month) or [Part(month)]}

@@ -14,15 +14,15 @@ MARGIN = np.timedelta64(3, "h")
 
 
 class Part(NamedTuple):
-    """A share of an asset: a month or a day, perhaps of one site; a run of a study; or all."""
+    """A share of an asset: a month or a day, perhaps of one site; a trial of a study; or all."""
 
     month: str | None = None
     site: str | None = None
-    run: BaseModel | None = None
+    trial: BaseModel | None = None
     day: str | None = None
 
     def __str__(self) -> str:
-        names = (self.day or self.month, self.site, self.run)
+        names = (self.day or self.month, self.site, self.trial)
         return " ".join(str(name) for name in names if name is not None)
 
     @property

@@ -7,7 +7,7 @@ The function's name is the asset's name, and its parameters say what it needs:
   makes it optional, and `Annotated` adds one of the marks below;
 - a settings section, by its type;
 - `Annotated[..., an ExternalInput]`: something from outside the graph, such as landed files;
-- `part`, `run`, `notes`, `recording`, `snapshot` and `is_simulated`, by name.
+- `part`, `trial`, `notes`, `recording`, `snapshot` and `is_simulated`, by name.
 
 A step that reads samples is daily: it gets one day of its inputs, so that its work follows the
 change. Rows that start outside a step's day or month are cut off.
@@ -38,7 +38,7 @@ Stage = Literal["land", "ingest", "collate", "report", "train", "score", "publis
 STAGES: tuple[Stage, ...] = get_args(Stage)
 MONTHLY_STAGES = ("ingest", "report", "score")
 GROUPS = ("start_here", "neso", "neso_learning", "pmu", "pmu_learning", "reports", "studies")
-PROVIDED = ("part", "run", "notes", "recording", "snapshot", "is_simulated")
+PROVIDED = ("part", "trial", "notes", "recording", "snapshot", "is_simulated")
 STEPS: dict[str, "Step"] = {}
 
 
@@ -197,8 +197,8 @@ class Step:
         names = [part.day] if part.day else []
         if part.site is not None:
             names.insert(0, _site_in_name(part.site))
-        if part.run is not None:
-            names = [f"run-{digest_of(part.run.model_dump(mode='json'))}"]
+        if part.trial is not None:
+            names = [f"run-{digest_of(part.trial.model_dump(mode='json'))}"]
         folder = f"{self.name}/month={part.month}" if part.month else self.name
         return lake.tables / f"{folder}/{'-'.join(names) or 'part'}.parquet"
 

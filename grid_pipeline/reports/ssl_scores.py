@@ -51,46 +51,50 @@ PAPER: dict[str, dict[str, tuple[Any, ...]]] = {
 }  # fmt: skip
 
 
-def _departure(run: Any) -> str:
-    """How a PMU run departs from the default set-up."""
-    if run.dataset != "pmu":
+def _departure(trial: Any) -> str:
+    """How a PMU trial departs from the default set-up."""
+    if trial.dataset != "pmu":
         return ""
-    if run.inputs == "paper":
+    if trial.inputs == "paper":
         return "published images and augmentations"
-    if run.augmentation == "paper":
+    if trial.augmentation == "paper":
         return "published augmentations"
-    return "pool 90% normal" if run.pool == "normal" else ""
+    if trial.pool == "normal":
+        return "pool 90% normal"
+    return ""
 
 
-def _described(runs: pd.DataFrame) -> pd.DataFrame:
-    """The runs in the order of the tables, with the names of their row and column."""
-    runs = runs.assign(
-        departure=[_departure(run) for run in runs.itertuples()],
-        rank=runs.method.map(list(METHOD_NAMES).index),
-        percent=100 * runs.error_rate,
+def _described(trials: pd.DataFrame) -> pd.DataFrame:
+    """The trials in the order of the tables, with the names of their row and column."""
+    trials = trials.assign(
+        departure=[_departure(trial) for trial in trials.itertuples()],
+        rank=trials.method.map(list(METHOD_NAMES).index),
+        percent=100 * trials.error_rate,
         column=[
-            f"{100 * run.label_fraction:g}% of labels"
-            if run.dataset == "pmu"
-            else f"{run.label_count} labels"
-            for run in runs.itertuples()
+            f"{100 * trial.label_fraction:g}% of labels"
+            if trial.dataset == "pmu"
+            else f"{trial.label_count} labels"
+            for trial in trials.itertuples()
         ],
     )
-    runs["row"] = (runs.method.map(METHOD_NAMES) + ", " + runs.departure).str.removesuffix(", ")
-    return runs.sort_values(["departure", "label_fraction", "rank", "seed"])
+    trials["row"] = (trials.method.map(METHOD_NAMES) + ", " + trials.departure).str.removesuffix(
+        ", "
+    )
+    return trials.sort_values(["departure", "label_fraction", "rank", "seed"])
 
 
-def _columns(runs: pd.DataFrame) -> list[str]:
-    return list(runs.sort_values("label_fraction").column.unique())
+def _columns(trials: pd.DataFrame) -> list[str]:
+    return list(trials.sort_values("label_fraction").column.unique())
 
 
-def error_table(runs: pd.DataFrame) -> list[dict[str, Any]]:
+def error_table(trials: pd.DataFrame) -> list[dict[str, Any]]:
     return [
         {
             "Test error, %": name,
-            **{c: mean_and_sd(row.percent[row.column == c], 2) for c in _columns(runs)},
+            **{c: mean_and_sd(row.percent[row.column == c], 2) for c in _columns(trials)},
             "Seeds": row.seed.nunique(),
         }
-        for name, row in runs.sort_values(["departure", "rank"]).groupby("row", sort=False)
+        for name, row in trials.sort_values(["departure", "rank"]).groupby("row", sort=False)
     ]
 
 
@@ -103,9 +107,9 @@ def paper_table(dataset: str) -> list[dict[str, Any]]:
     ]
 
 
-def error_bars(runs: pd.DataFrame) -> Figure:
+def error_bars(trials: pd.DataFrame) -> Figure:
     figure, axes = new_figure(height=2.8)
-    columns, methods = _columns(runs), runs.sort_values("rank").groupby("method", sort=False)
+    columns, methods = _columns(trials), trials.sort_values("rank").groupby("method", sort=False)
     width = 0.8 / len(methods)
     for place, (method, rows) in enumerate(methods):
         errors = rows.groupby("column").percent.agg(["mean", "std"]).reindex(columns)
@@ -124,11 +128,11 @@ def error_bars(runs: pd.DataFrame) -> Figure:
     return figure
 
 
-def loss_curves(runs: pd.DataFrame) -> Figure:
-    columns = _columns(runs)
+def loss_curves(trials: pd.DataFrame) -> Figure:
+    columns = _columns(trials)
     figure, grid = new_figure(2, len(columns), height=4.2, sharex=True, sharey="row", squeeze=False)
     lines = {}
-    for (column, method), rows in runs[runs.method != "trees"].groupby(
+    for (column, method), rows in trials[trials.method != "trees"].groupby(
         ["column", "method"], sort=False
     ):
         for axes, curve in zip(
@@ -146,15 +150,15 @@ def loss_curves(runs: pd.DataFrame) -> Figure:
     return figure
 
 
-def confusions(runs: pd.DataFrame, names: tuple[str, ...]) -> Figure:
+def confusions(trials: pd.DataFrame, names: tuple[str, ...]) -> Figure:
     """A matrix for each method, across, and each label budget, down."""
-    columns, methods = _columns(runs), list(runs.sort_values("rank").method.unique())
+    columns, methods = _columns(trials), list(trials.sort_values("rank").method.unique())
     side = min(10 / len(methods), 2.2)
     figure, grid = new_figure(
         len(columns), len(methods), height=0.8 + 0.9 * side * len(columns), squeeze=False,
         sharex=True, sharey=True,
     )  # fmt: skip
-    for (column, method), rows in runs.groupby(["column", "method"]):
+    for (column, method), rows in trials.groupby(["column", "method"]):
         axes = grid[columns.index(column), methods.index(method)]
         counts = np.sum(list(rows.confusion), axis=0).reshape(len(names), -1)
         shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
@@ -177,17 +181,17 @@ def confusions(runs: pd.DataFrame, names: tuple[str, ...]) -> Figure:
 def comparisons(scores: pa.Table) -> list[dict[str, Any]]:
     """For each data set, what the template's `comparison` macro shows."""
     sections = []
-    for dataset, runs in _described(scores.to_pandas()).groupby("dataset"):
-        usual = runs[runs.departure == ""]
+    for dataset, trials in _described(scores.to_pandas()).groupby("dataset"):
+        usual = trials[trials.departure == ""]
         # A method that ran at one label share alone would leave holes in the figures.
         usual = usual[usual.groupby("method").column.transform("nunique") == usual.column.nunique()]
         sections.append(
             {
                 "name": DATASET_NAMES[dataset],
-                "errors": error_table(runs),
+                "errors": error_table(trials),
                 "paper": paper_table(dataset),
-                "budgets": sorted(set(runs.budget[runs.method != "trees"])),
-                "test_size": int(runs.confusion.iloc[0].sum()),
+                "budgets": sorted(set(trials.budget[trials.method != "trees"])),
+                "test_size": int(trials.confusion.iloc[0].sum()),
                 "bars": error_bars(usual),
                 "losses": loss_curves(usual),
                 "confusions": confusions(usual, CLASS_NAMES.get(dataset, LABELS)),

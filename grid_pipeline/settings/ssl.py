@@ -54,7 +54,7 @@ class SslSettings(Section, name="ssl"):
 
 
 class ComparisonSettings(Section, name="ssl_comparison"):
-    """The runs of `ssl_scores`, which compares methods on people's labels."""
+    """The trials of `ssl_scores`, which compares methods on people's labels."""
 
     methods: tuple[Method, ...] = Field(
         ("satssl", "fixmatch", "supervised", "trees"), min_length=1, description="What to compare."
@@ -67,5 +67,5 @@ class ComparisonSettings(Section, name="ssl_comparison"):
         1,
         ge=0,
         le=100,
-        description="Runs of SAT-SSL on the published 900 s images, at the largest share.",
+        description="Trials of SAT-SSL on the published 900 s images, at the largest share.",
     )

@@ -18,7 +18,7 @@ TEMPERATURE = 0.5
 MIXUP_ALPHA = 0.75
 MIXMATCH_WEIGHT = 75.0
 MIXMATCH_RAMP_STEPS = 2**14
-"""However short the run: at full weight, a half-trained network collapses onto a few classes."""
+"""Even in a short training: at full weight, a half-trained network collapses onto few classes."""
 REMIXMATCH_STRONG_VIEWS = 2
 REMIXMATCH_HISTORY = 128
 

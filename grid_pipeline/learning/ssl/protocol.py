@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from sklearn.ensemble import ExtraTreesClassifier
-from sklearn.metrics import confusion_matrix
+from sklearn.metrics import confusion_matrix, zero_one_loss
 
 from grid_pipeline.arrays import Bools, Floats, Ints, Snapshot, State
 from grid_pipeline.learning.ssl.augment import Augmentation
@@ -37,6 +37,7 @@ class Split(NamedTuple):
 def split_by_group(labels: Ints, groups: Ints, *, seed: int) -> Split:
     """Split each class 7:1:2. The rows of a group, one event's views from several sites, stay
     together, and count under the class of the first."""
+    # StratifiedGroupKFold takes 2 s on 4,000 labels, and refuses classes of under ten each.
     rng = np.random.default_rng(seed)
     _, firsts, group_of, sizes = np.unique(
         groups, return_index=True, return_inverse=True, return_counts=True
@@ -114,12 +115,10 @@ def evaluate(
         )
         guesses = predict(model, images[held_out])[0].argmax(axis=1)
         curves = {name: model[name] for name in CURVES}
-    is_wrong = guesses != labels[held_out]
-    first_test = len(split.validation)
-    confusion = confusion_matrix(labels[split.test], guesses[first_test:], labels=range(classes))
+    of_validation, of_test = np.split(guesses, [len(split.validation)])
     return {
-        "error_rate": np.asarray(is_wrong[first_test:].mean()),
-        "validation_error_rate": np.asarray(is_wrong[:first_test].mean()),
-        "confusion": confusion,
+        "error_rate": np.asarray(zero_one_loss(labels[split.test], of_test)),
+        "validation_error_rate": np.asarray(zero_one_loss(labels[split.validation], of_validation)),
+        "confusion": confusion_matrix(labels[split.test], of_test, labels=range(classes)),
         **curves,
     }

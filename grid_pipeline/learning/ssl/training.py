@@ -31,7 +31,7 @@ SHAPE_NAMES = ("channels", "rows", "classes", "depth", "width", "stem_stride")
 
 @contextmanager
 def _seeded(seed: int, step: int, device: torch.device) -> Iterator[None]:
-    """Each step has a random stream of its own, so a resumed run needs no generator state."""
+    """Each step has a random stream of its own, so a resumed training needs no generator state."""
     with torch.random.fork_rng([device] if device.type == "cuda" else []):
         stream = int(np.random.SeedSequence((seed, step)).generate_state(1)[0])
         torch.default_generator.manual_seed(stream)

@@ -42,7 +42,7 @@ MIN_MAPPED = 20
 
 @dataclass(frozen=True)
 class Experiment:
-    """A 1 Hz series and the settings of one run. The encoder sees only the earlier half."""
+    """A 1 Hz series and the settings of one trial. The encoder sees only the earlier half."""
 
     frequency_hz: Floats
     band: BandSettings
@@ -230,8 +230,10 @@ def oversampling(experiment: Experiment, method: str) -> Iterator[Row]:
 
 def transfer(experiment: Experiment, variant: str, lent: State | None) -> list[Row]:
     """Score a borrowed encoder. If none is lent, one is trained on as long a simulated series."""
-    if variant in ("trained here", "untrained"):
-        return tagged(experiment.score(variant.replace("trained here", "tctss")), features="tctss")
+    if variant == "trained here":
+        return experiment.score("tctss")
+    if variant == "untrained":
+        return tagged(experiment.score("untrained"), features="tctss")
     if lent is None:
         simulated_hz = simulate_gb(len(experiment.frequency_hz), seed=experiment.training.seed)
         lent = replace(experiment, frequency_hz=simulated_hz, band=BandSettings()).encoder

@@ -5,12 +5,12 @@ import pyarrow as pa
 
 from grid_pipeline.arrays import Ints, State
 from grid_pipeline.constants import LABELS
-from grid_pipeline.lake.files import Notes
 from grid_pipeline.lake.schema import FLOAT, SITE, TEXT, TIME, VECTOR, Column, Rows, Table
 from grid_pipeline.lake.step import step
 from grid_pipeline.lake.stored import Part, Stored, WithMargin
 from grid_pipeline.learning.ssl.event_evidence import UNDAMPED_BELOW, weigh_evidence
 from grid_pipeline.steps.disturbances.measures import site_views
+from grid_pipeline.steps.pmu.classifier import Provenance
 from grid_pipeline.steps.pmu.images import images_of
 
 PROBABILITIES = [f"{label}_probability" for label in LABELS]
@@ -60,7 +60,6 @@ def pmu_event_classes(
     disturbance_measures: WithMargin,
     pmu_label_images: Stored | None,
     part: Part,
-    notes: Notes,
 ) -> Rows:
     """The kind of each event, given what all sites saw. A person's label outranks the model's."""
     from grid_pipeline.learning.ssl.event_classifier import class_names
@@ -83,13 +82,12 @@ def pmu_event_classes(
             onsets, given["start_time"].to_numpy(), return_indices=True
         )
         labels[rows], is_persons[rows] = given["label"].to_numpy()[theirs], True
-    notes["label_source"] = satssl_model.stamp.notes["label_source"]
     return {
         "start_time": onsets,
         "label": labels,
         "confidence": np.where(is_persons, 1, probabilities.max(axis=1)),
         "labelled_by": np.where(is_persons, "person", "model"),
-        "label_source": notes["label_source"],
+        "label_source": Provenance.of(satssl_model).label_source,
         **dict(zip(PROBABILITIES, probabilities.T, strict=False)),
     }
 

@@ -1,5 +1,6 @@
 """Training the event classifier, and judging a new one against the old."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from typing import Annotated
@@ -7,6 +8,7 @@ from typing import Annotated
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from pydantic import BaseModel
 
 from grid_pipeline.arrays import Floats, Ints, Snapshot, State
 from grid_pipeline.constants import LABELS
@@ -16,9 +18,9 @@ from grid_pipeline.lake.months import Time
 from grid_pipeline.lake.step import Check, EveryDay, step
 from grid_pipeline.lake.stored import Stored, WithNotes
 from grid_pipeline.settings.screen import ScreenSettings
-from grid_pipeline.settings.ssl import ClassSettings, SslSettings
+from grid_pipeline.settings.ssl import ClassSettings, NetworkMethod, SslSettings
 from grid_pipeline.steps.pmu.images import PMU_LABEL_IMAGES, images_of
-from grid_pipeline.steps.pmu.planted import plant_examples, thin
+from grid_pipeline.steps.pmu.planted import plant_examples, spread_evenly
 
 MOST_UNLABELLED = 20_000
 FEWEST_LABELS_TO_JUDGE = 20
@@ -27,6 +29,23 @@ LABELS_USED = Check(
     "Every label has data at its site and time in the training months, and an event of its own.",
     lambda notes: notes["unused_labels"] == 0,
 )
+
+
+class Provenance(BaseModel, frozen=True, defer_build=True):
+    """How a classifier was taught. Its footer keeps this for the steps that apply it."""
+
+    method: NetworkMethod
+    peoples_labels: int
+    planted_examples: int
+
+    @classmethod
+    def of(cls, model: Stored) -> "Provenance":
+        return cls.model_validate(model.stamp.notes)
+
+    @property
+    def label_source(self) -> str:
+        counts = {"people": self.peoples_labels, "planted": self.planted_examples}
+        return " and ".join(kind for kind, count in counts.items() if count)
 
 
 def _people(label_images: list[Stored] | None, since: Time | None = None) -> pa.Table:
@@ -44,8 +63,8 @@ def _examples(rows: pa.Table, names: Sequence[str]) -> tuple[Floats, Ints]:
 def _unlabelled(images: list[Stored]) -> Floats:
     share = MOST_UNLABELLED / max(1, sum(stored.stamp.rows for stored in images))
     tables = (stored.read(["image"]) for stored in images)
-    thinned = [rows.take(thin(len(rows), int(np.ceil(share * len(rows))))) for rows in tables]
-    return images_of(pa.concat_tables(thinned))
+    kept = [rows.take(spread_evenly(len(rows), math.ceil(share * len(rows)))) for rows in tables]
+    return images_of(pa.concat_tables(kept))
 
 
 def held_out_accuracy(
@@ -107,12 +126,10 @@ def satssl_model(
             "Add a few minutes more with `grid-pipeline add pmu`."
         )
     standing = pmu_labels.stamp.notes["standing_labels"] if pmu_labels else 0
-    counts = {"people": len(people[1]), "planted": len(planted[1])}
-    notes |= {
-        "method": settings.method,
-        "label_source": " and ".join(kind for kind, count in counts.items() if count),
-        "peoples_labels": counts["people"],
-        "planted_examples": counts["planted"],
+    taught = Provenance(
+        method=settings.method, peoples_labels=len(people[1]), planted_examples=len(planted[1])
+    )
+    notes |= taught.model_dump() | {
         "unlabelled_events": len(events),
         "unused_labels": max(0, standing - len(labelled)),
         "classes": names,

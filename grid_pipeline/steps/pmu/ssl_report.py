@@ -11,6 +11,7 @@ from grid_pipeline.lake.months import Time
 from grid_pipeline.lake.step import step
 from grid_pipeline.lake.stored import Part, Stored, WithMargin, read_all
 from grid_pipeline.signals.spans import find_spans
+from grid_pipeline.steps.pmu.classifier import Provenance
 from grid_pipeline.steps.series import read_series
 
 HALF_BLOCK = np.timedelta64(450, "s")
@@ -78,7 +79,8 @@ def ssl_report(
     clean = {stored.part: stored for stored in pmu_clean}
     examples = {}
     for label in LABELS:
-        if chosen := _calmest(pmu_screen[0]) if label == "normal" else _surest(classes, label):
+        chosen = _calmest(pmu_screen[0]) if label == "normal" else _surest(classes, label)
+        if chosen:
             site, onset = chosen
             stored = clean[Part(str(onset.astype("datetime64[M]")), site)]
             frequency_hz = read_series(stored, onset - HALF_BLOCK, onset + HALF_BLOCK).frequency_hz
@@ -91,6 +93,7 @@ def ssl_report(
         {"Site": site, **{label: int((rows.label == label).sum()) for label in names}}
         for site, rows in classes.to_pandas().groupby("site", observed=True)
     ]
+    provenance = Provenance.of(satssl_model)
     return render(
         "ssl_report.html",
         title="PMU event classifier",
@@ -100,7 +103,8 @@ def ssl_report(
             min(str(stored.recording.first) for stored in pmu_clean),
             max(str(stored.recording.last) for stored in pmu_clean),
         ),
-        method=METHOD_NAMES[satssl_model.stamp.notes["method"]],
+        method=METHOD_NAMES[provenance.method],
+        label_source=provenance.label_source,
         counts=counts,
         examples=figures.class_examples(examples),
         spectrogram=contoured and figures.spectrogram_contours(contoured),

@@ -1,4 +1,4 @@
-"""One run of the semi-supervised protocol, as `ssl_scores` and the studies record it."""
+"""One trial of the semi-supervised protocol, as `ssl_scores` and the studies record it."""
 
 from typing import Literal
 
@@ -18,7 +18,7 @@ FEWEST_LABELS = 20
 SAME_EVENT_S = 30
 UNEVEN_SHARE = 0.9
 MOST_PASSES = 100
-"""A small data set is learnt well before the last step, so its runs stop after this many passes."""
+"""A small data set is learnt well before the last step, so trials stop after this many passes."""
 
 SCORES = Table(
     Column("dataset", TEXT, "`pmu` for the lake's labelled events, `cifar10` or `svhn`."),
@@ -28,7 +28,7 @@ SCORES = Table(
     Column("pool", TEXT, "The unlabelled pool: the `whole` training part, or 90% `normal`."),
     Column("label_fraction", FLOAT, "The share of the training part whose labels were kept."),
     Column("label_count", INT, "How many labels that is."),
-    Column("seed", INT, "Runs with one seed share their split, labels and first weights."),
+    Column("seed", INT, "Trials with one seed share their split, labels and first weights."),
     Column("error_rate", FLOAT, "The share of the test part that was named wrongly."),
     Column("validation_error_rate", FLOAT, "The same for the validation part."),
     Column("budget", TEXT, "The network, steps and batch."),
@@ -41,7 +41,7 @@ SCORES = Table(
 )
 
 
-class Run(BaseModel):
+class SslTrial(BaseModel):
     """The fields are columns of the table."""
 
     model_config = ConfigDict(frozen=True, defer_build=True)
@@ -60,7 +60,7 @@ class Run(BaseModel):
         return ", ".join(words + [f"{value} {name}" for name, value in changes.items()])
 
 
-def score_row(run: Run, label_count: int, settings: SslSettings, result: State) -> Rows:
+def score_row(trial: SslTrial, label_count: int, settings: SslSettings, result: State) -> Rows:
     stem = " with a halving stem" if settings.stem_stride > 1 else ""
     budget = (
         f"WRN-{settings.depth}-{settings.width}{stem}, {settings.steps:,} steps of "
@@ -69,23 +69,23 @@ def score_row(run: Run, label_count: int, settings: SslSettings, result: State) 
     )
     lists = [column.name for column in SCORES.columns if pa.types.is_list(column.type)]
     return {
-        **run.model_dump(include=set(Run.model_fields)),
+        **trial.model_dump(include=set(SslTrial.model_fields)),
         "label_count": label_count,
         "error_rate": float(result["error_rate"]),
         "validation_error_rate": float(result["validation_error_rate"]),
-        "budget": "Extra trees" if run.method == "trees" else budget,
+        "budget": "Extra trees" if trial.method == "trees" else budget,
         **{name: result.get(name, np.empty(0)).reshape(1, -1) for name in lists},
     }
 
 
 def score_on_labels(
-    run: Run, label_images: list[Stored], settings: SslSettings, snapshot: Snapshot
+    trial: SslTrial, label_images: list[Stored], settings: SslSettings, snapshot: Snapshot
 ) -> Rows:
     """Train and test on people's labels alone: planted examples take no part."""
     from grid_pipeline.learning.ssl import augment, protocol
     from grid_pipeline.signals.disturbances.groups import group_events
 
-    column = "image" if run.inputs == "default" else "published_image"
+    column = "image" if trial.inputs == "default" else "published_image"
     rows = read_all(label_images, ["site", "start_time", "label", "screen_statistics", column])
     rows = rows.filter(np.isin(rows["label"].to_numpy(), LABELS))
     labels = classes_of(rows)
@@ -94,24 +94,24 @@ def score_on_labels(
         np.unique(rows["site"].to_numpy(), return_inverse=True)[1],
         within_s=SAME_EVENT_S,
     )
-    split = protocol.split_by_group(labels, groups, seed=run.seed)
+    split = protocol.split_by_group(labels, groups, seed=trial.seed)
     kinds = len(set(labels[split.training]))
     is_enough = kinds >= 2 and len(labels) >= FEWEST_LABELS and all(map(len, split))
-    if not is_enough or run.label_fraction * len(split.training) < kinds:
+    if not is_enough or trial.label_fraction * len(split.training) < kinds:
         raise Absent(
             f"{len(labels)} labels of {len(set(labels))} classes are too few to test a method with "
-            f"{run.label_fraction:.1%} of them. Add more with `grid-pipeline add labels`."
+            f"{trial.label_fraction:.1%} of them. Add more with `grid-pipeline add labels`."
         )
-    labelled = protocol.labelled_share(split.training, labels, run.label_fraction)
-    if run.pool == "normal":
+    labelled = protocol.labelled_share(split.training, labels, trial.label_fraction)
+    if trial.pool == "normal":
         if 0 not in labels[split.training]:
             raise Absent("An uneven pool needs `normal` labels, and there are none.")
         pool = protocol.uneven_pool(split.training, labels, common=0, share=UNEVEN_SHARE)
         split = split._replace(training=pool)
 
     views = augment.EVENT_AUGMENTATION
-    if run.augmentation == "paper":
-        is_picture = run.inputs == "paper"
+    if trial.augmentation == "paper":
+        is_picture = trial.inputs == "paper"
         views = augment.picture_augmentation() if is_picture else augment.EVENTS_AS_PICTURES
     statistics = to_matrix(rows["screen_statistics"])
     examples = protocol.Examples(images_of(rows, column), labels, len(LABELS), views, statistics)
@@ -121,9 +121,9 @@ def score_on_labels(
         examples,
         split,
         labelled,
-        method=run.method,
+        method=trial.method,
         settings=settings,
-        seed=run.seed,
+        seed=trial.seed,
         snapshot=snapshot,
     )
-    return score_row(run, len(labelled), settings, result)
+    return score_row(trial, len(labelled), settings, result)

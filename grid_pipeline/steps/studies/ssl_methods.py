@@ -10,7 +10,7 @@ from grid_pipeline.lake.stored import Stored
 from grid_pipeline.settings.file import Settings
 from grid_pipeline.settings.operations import StudySettings
 from grid_pipeline.settings.ssl import SslSettings
-from grid_pipeline.steps.pmu.ssl_runs import SCORES, Run, score_on_labels
+from grid_pipeline.steps.pmu.ssl_trials import SCORES, SslTrial, score_on_labels
 
 PAPERS_METHODS = ("mixmatch", "remixmatch", "fixmatch", "satssl")
 PAPERS_FRACTIONS = (0.02, 0.05, 0.125, 0.25, 0.5)
@@ -38,11 +38,11 @@ PRESETS: dict[str, tuple[tuple[float, ...], float, int, dict[str, Any]]] = {
 }
 
 
-class StudyRun(Run):
+class StudyTrial(SslTrial):
     budget: SslSettings
 
 
-def method_runs(settings: Settings) -> list[StudyRun]:
+def method_trials(settings: Settings) -> list[StudyTrial]:
     study = settings[StudySettings]
     fractions, extra_fraction, seeds, budget = PRESETS[study.preset]
     variants: list[dict[str, Any]] = [
@@ -50,16 +50,18 @@ def method_runs(settings: Settings) -> list[StudyRun]:
         for fraction, method in product(fractions, (*PAPERS_METHODS, "supervised", "trees"))
     ]
     variants += [{**extra, "label_fraction": extra_fraction} for extra in EXTRAS]
-    runs = []
+    trials = []
     for seed, variant in product(range(study.seeds or seeds), variants):
         is_halved = "inputs" in variant and study.preset != "paper"
         sized = SslSettings(**budget, stem_stride=2 if is_halved else 1)
-        runs.append(StudyRun(**variant, seed=seed, budget=sized))
-    return runs
+        trials.append(StudyTrial(**variant, seed=seed, budget=sized))
+    return trials
 
 
-@step(SCORES, "study", "studies", runs=method_runs)
-def ssl_method_scores(pmu_label_images: list[Stored], run: StudyRun, snapshot: Snapshot) -> Rows:
+@step(SCORES, "study", "studies", runs=method_trials)
+def ssl_method_scores(
+    pmu_label_images: list[Stored], trial: StudyTrial, snapshot: Snapshot
+) -> Rows:
     """Every method at the paper's five label shares. At 5% also the ablations, the published
     images and augmentations, and an unlabelled pool that is 90% one class."""
-    return score_on_labels(run, pmu_label_images, run.budget, snapshot)
+    return score_on_labels(trial, pmu_label_images, trial.budget, snapshot)

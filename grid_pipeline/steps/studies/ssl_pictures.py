@@ -24,7 +24,7 @@ from grid_pipeline.sources.image_archives import (
     read_pictures,
 )
 from grid_pipeline.sources.staging.inputs import LandedImages
-from grid_pipeline.steps.pmu.ssl_runs import SCORES, Run, score_row
+from grid_pipeline.steps.pmu.ssl_trials import SCORES, SslTrial, score_row
 
 METHODS: tuple[NetworkMethod, ...] = ("supervised", "satssl", "fixmatch", "mixmatch", "remixmatch")
 LABEL_COUNTS = {"cifar10": (40, 250, 4000), "svhn": (40, 250, 1000)}
@@ -37,7 +37,7 @@ PRESETS: dict[str, tuple[int, int, dict[str, Any]]] = {
 }
 
 
-class PictureRun(BaseModel):
+class PictureTrial(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
 
     dataset: str
@@ -51,27 +51,27 @@ class PictureRun(BaseModel):
 
 
 class LandedDataset(LandedImages):
-    """The files of the run's own data set, so that landing the other one repeats no run."""
+    """The files of the trial's own data set, so that landing the other one repeats no trial."""
 
     def fetch(self, lake: Lake, part: Part) -> tuple[dict[str, str], list[Path]]:
-        assert isinstance(part.run, PictureRun)
+        assert isinstance(part.trial, PictureTrial)
         digests, paths = super().fetch(lake, part)
         own = {
             name: path
             for name, path in zip(digests, paths, strict=True)
-            if dataset_of(path) == part.run.dataset
+            if dataset_of(path) == part.trial.dataset
         }
         if not own:
-            raise Absent(f"The lake has no {part.run.dataset} images. {EXPECTED}")
+            raise Absent(f"The lake has no {part.trial.dataset} images. {EXPECTED}")
         return {name: digests[name] for name in own}, list(own.values())
 
 
-def picture_runs(settings: Settings) -> list[PictureRun]:
+def picture_trials(settings: Settings) -> list[PictureTrial]:
     study = settings[StudySettings]
     counts, seeds, budget = PRESETS[study.preset]
     sized = SslSettings(**budget)
     return [
-        PictureRun(dataset=dataset, method=method, label_count=count, seed=seed, budget=sized)
+        PictureTrial(dataset=dataset, method=method, label_count=count, seed=seed, budget=sized)
         for seed, dataset in product(range(study.seeds or seeds), LABEL_COUNTS)
         for count, method in product(LABEL_COUNTS[dataset][:counts], METHODS)
     ]
@@ -87,37 +87,37 @@ def _largest_parts(paths: list[Path]) -> Pictures:
     return Pictures(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-@step(SCORES, "study", "studies", runs=picture_runs)
+@step(SCORES, "study", "studies", runs=picture_trials)
 def ssl_picture_scores(
-    paths: Annotated[list[Path], LandedDataset()], run: PictureRun, snapshot: Snapshot
+    paths: Annotated[list[Path], LandedDataset()], trial: PictureTrial, snapshot: Snapshot
 ) -> Rows:
     """Errors on the official test part of CIFAR-10 and SVHN, at the paper's label counts."""
     from grid_pipeline.learning.ssl import protocol
     from grid_pipeline.learning.ssl.augment import picture_augmentation
 
     pixels, labels, is_test = _largest_parts(paths)
-    split = protocol.split_keeping_test(is_test, seed=run.seed)
-    each = np.full(CLASSES, run.label_count // CLASSES)
+    split = protocol.split_keeping_test(is_test, seed=trial.seed)
+    each = np.full(CLASSES, trial.label_count // CLASSES)
     labelled = protocol.first_of_each_class(split.training, labels, each)
-    if len(labelled) < run.label_count or len(split.test) == 0:
+    if len(labelled) < trial.label_count or len(split.test) == 0:
         raise Absent(
-            f"{run.dataset} needs a test part and {each[0]} training images of each class. "
+            f"{trial.dataset} needs a test part and {each[0]} training images of each class. "
             + EXPECTED
         )
-    views = picture_augmentation(may_flip=run.dataset != "svhn")
+    views = picture_augmentation(may_flip=trial.dataset != "svhn")
     result = protocol.evaluate(
         protocol.Examples(pixels, labels, CLASSES, views),
         split,
         labelled,
-        method=run.method,
-        settings=run.budget,
-        seed=run.seed,
+        method=trial.method,
+        settings=trial.budget,
+        seed=trial.seed,
         snapshot=snapshot,
     )
-    described = Run(
-        **run.model_dump(include={"dataset", "method", "seed"}),
+    described = SslTrial(
+        **trial.model_dump(include={"dataset", "method", "seed"}),
         label_fraction=len(labelled) / len(split.training),
         inputs="paper",
         augmentation="paper",
     )
-    return score_row(described, len(labelled), run.budget, result)
+    return score_row(described, len(labelled), trial.budget, result)

@@ -1,4 +1,4 @@
-"""The TC-TSS studies. Each variant and seed is one cached run."""
+"""The TC-TSS studies. Each variant and seed is one cached trial."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -52,9 +52,9 @@ FAULT_LEVELS = {"noise": (0, 0.002, 0.005, 0.01, 0.02, 0.05), "missing": (0, 0.1
 MAPPED_NORMAL_WINDOWS = 2000
 
 TRIAL_COLUMNS = (
-    Column("variant", TEXT, "What this run does differently."),
+    Column("variant", TEXT, "What this trial does differently."),
     Column("seed", INT, "The seed of the encoder, the splits and the classifiers."),
-    Column("days", FLOAT, "The days of complete windows that the run had."),
+    Column("days", FLOAT, "The days of complete windows that the trial had."),
     Column("epochs", INT, "The encoder's passes over the earlier half of them."),
 )
 TRIAL_SCORES = Table(
@@ -106,10 +106,12 @@ class Trial(BaseModel, frozen=True):
         return as_columns((shared | row for row in rows), table)
 
 
-def trials(*variants: str, table: Table = TRIAL_SCORES) -> Callable[[Callable[..., Rows]], Step]:
+def study_table(
+    *variants: str, table: Table = TRIAL_SCORES
+) -> Callable[[Callable[..., Rows]], Step]:
     """Declare a study's table. The tiny preset runs the first two variants, the map one seed."""
 
-    def runs(settings: Settings) -> list[Trial]:
+    def trials(settings: Settings) -> list[Trial]:
         study = settings[StudySettings]
         preset, seeds = study.preset, study.seeds or SEEDS[study.preset]
         return [
@@ -118,86 +120,88 @@ def trials(*variants: str, table: Table = TRIAL_SCORES) -> Callable[[Callable[..
             for variant in (variants[:2] if preset == "tiny" else variants)
         ]
 
-    return step(table, "study", "studies", runs=runs)
+    return step(table, "study", "studies", runs=trials)
 
 
-@trials("umap", "tsne", table=MAP_POINTS)
+@study_table("umap", "tsne", table=MAP_POINTS)
 def embedding_map_points(
-    neso_clean: list[Stored], band: BandSettings, training: EncoderSettings, run: Trial
+    neso_clean: list[Stored], band: BandSettings, training: EncoderSettings, trial: Trial
 ) -> Rows:
     """UMAP and t-SNE of the later half's embeddings: every disturbance, and some normal windows."""
     from grid_pipeline.learning.tctss.experiments import embedding_map
 
-    experiment = run.experiment(neso_clean, band, training)
-    normal_count = MAPPED_NORMAL_WINDOWS // (20 if run.is_tiny else 1)
-    return run.columns(experiment, embedding_map(experiment, run.variant, normal_count), MAP_POINTS)
+    experiment = trial.experiment(neso_clean, band, training)
+    normal_count = MAPPED_NORMAL_WINDOWS // (20 if trial.is_tiny else 1)
+    return trial.columns(
+        experiment, embedding_map(experiment, trial.variant, normal_count), MAP_POINTS
+    )
 
 
-@trials(*AUGMENTATIONS)
+@study_table(*AUGMENTATIONS)
 def augmentation_scores(
-    neso_clean: list[Stored], band: BandSettings, training: EncoderSettings, run: Trial
+    neso_clean: list[Stored], band: BandSettings, training: EncoderSettings, trial: Trial
 ) -> Rows:
     """Scores of encoders that were trained with each augmentation left out."""
-    changed = training.model_copy(update=AUGMENTATIONS[run.variant])
-    experiment = run.experiment(neso_clean, band, changed)
-    return run.columns(experiment, experiment.score("tctss"), TRIAL_SCORES)
+    changed = training.model_copy(update=AUGMENTATIONS[trial.variant])
+    experiment = trial.experiment(neso_clean, band, changed)
+    return trial.columns(experiment, experiment.score("tctss"), TRIAL_SCORES)
 
 
-@trials("30 s", "60 s", "120 s")
+@study_table("30 s", "60 s", "120 s")
 def window_length_scores(
-    neso_clean: list[Stored], band: BandSettings, training: EncoderSettings, run: Trial
+    neso_clean: list[Stored], band: BandSettings, training: EncoderSettings, trial: Trial
 ) -> Rows:
     """Scores on raw windows and on embeddings, for each length of window."""
-    length_s = int(run.variant.removesuffix(" s"))
-    experiment = replace(run.experiment(neso_clean, band, training), length_s=length_s)
+    length_s = int(trial.variant.removesuffix(" s"))
+    experiment = replace(trial.experiment(neso_clean, band, training), length_s=length_s)
     rows = experiment.score("raw") + experiment.score("tctss")
-    return run.columns(experiment, rows, TRIAL_SCORES)
+    return trial.columns(experiment, rows, TRIAL_SCORES)
 
 
-@trials("tctss", "raw", "untrained")
+@study_table("tctss", "raw", "untrained")
 def label_budget_scores(
-    neso_clean: list[Stored], band: BandSettings, training: EncoderSettings, run: Trial
+    neso_clean: list[Stored], band: BandSettings, training: EncoderSettings, trial: Trial
 ) -> Rows:
     """Scores with only a share of the training labels, for each kind of features."""
     from grid_pipeline.learning.tctss.experiments import label_budget
 
-    experiment = run.experiment(neso_clean, band, training)
-    rows = label_budget(experiment, run.variant, run.few(LABEL_SHARES))
-    return run.columns(experiment, rows, TRIAL_SCORES)
+    experiment = trial.experiment(neso_clean, band, training)
+    rows = label_budget(experiment, trial.variant, trial.few(LABEL_SHARES))
+    return trial.columns(experiment, rows, TRIAL_SCORES)
 
 
-@trials(*FAULT_LEVELS)
+@study_table(*FAULT_LEVELS)
 def robustness_scores(
-    neso_clean: list[Stored], band: BandSettings, training: EncoderSettings, run: Trial
+    neso_clean: list[Stored], band: BandSettings, training: EncoderSettings, trial: Trial
 ) -> Rows:
     """Scores on test windows with added noise or lost samples, of models fitted on clean ones."""
     from grid_pipeline.learning.tctss.experiments import robustness
 
-    experiment = run.experiment(neso_clean, band, training)
-    rows = robustness(experiment, run.variant, run.few(FAULT_LEVELS[run.variant]))
-    return run.columns(experiment, rows, TRIAL_SCORES)
+    experiment = trial.experiment(neso_clean, band, training)
+    rows = robustness(experiment, trial.variant, trial.few(FAULT_LEVELS[trial.variant]))
+    return trial.columns(experiment, rows, TRIAL_SCORES)
 
 
-@trials("as fitted", table=CALIBRATION_SCORES)
+@study_table("as fitted", table=CALIBRATION_SCORES)
 def calibration_scores(
-    neso_clean: list[Stored], band: BandSettings, training: EncoderSettings, run: Trial
+    neso_clean: list[Stored], band: BandSettings, training: EncoderSettings, trial: Trial
 ) -> Rows:
     """How well the classifiers' scores serve as probabilities, with and without Platt scaling."""
     from grid_pipeline.learning.tctss.experiments import calibrated
 
-    experiment = run.experiment(neso_clean, band, training)
-    return run.columns(experiment, calibrated(experiment), CALIBRATION_SCORES)
+    experiment = trial.experiment(neso_clean, band, training)
+    return trial.columns(experiment, calibrated(experiment), CALIBRATION_SCORES)
 
 
-@trials("none", "shifted", "copies")
+@study_table("none", "shifted", "copies")
 def oversampling_scores(
-    neso_clean: list[Stored], band: BandSettings, training: EncoderSettings, run: Trial
+    neso_clean: list[Stored], band: BandSettings, training: EncoderSettings, trial: Trial
 ) -> Rows:
     """By-time scores with more disturbed training windows: copies, or ones cut a little later."""
     from grid_pipeline.learning.tctss.experiments import oversampling
 
-    experiment = run.experiment(neso_clean, band, training)
-    return run.columns(experiment, oversampling(experiment, run.variant), TRIAL_SCORES)
+    experiment = trial.experiment(neso_clean, band, training)
+    return trial.columns(experiment, oversampling(experiment, trial.variant), TRIAL_SCORES)
 
 
 class LentEncoder(ExternalInput):
@@ -216,16 +220,16 @@ class LentEncoder(ExternalInput):
         return {"the lent encoder": stamp.digest}, read_state(path)
 
 
-@trials("borrowed", "fine-tuned", "trained here", "untrained")
+@study_table("borrowed", "fine-tuned", "trained here", "untrained")
 def transfer_scores(
     neso_clean: list[Stored],
     band: BandSettings,
     training: EncoderSettings,
     lent: Annotated[State | None, LentEncoder()],
-    run: Trial,
+    trial: Trial,
 ) -> Rows:
     """Scores of an encoder from elsewhere, as it is and fine-tuned, beside this lake's own."""
     from grid_pipeline.learning.tctss.experiments import transfer
 
-    experiment = run.experiment(neso_clean, band, training)
-    return run.columns(experiment, transfer(experiment, run.variant, lent), TRIAL_SCORES)
+    experiment = trial.experiment(neso_clean, band, training)
+    return trial.columns(experiment, transfer(experiment, trial.variant, lent), TRIAL_SCORES)
