@@ -190,10 +190,11 @@ class GridLake:
         from grid_pipeline.queries.event import Event
         from grid_pipeline.steps.graph import graph
 
-        moment, needed = parse_time(time), "disturbance_sites"
-        if outcome(self.opened(), graph()[needed], month_of(moment)).verdict.state == "stale":
+        moment, needed, lake = parse_time(time), "disturbance_sites", self.opened()
+        if outcome(lake, graph()[needed], month_of(moment)).verdict.state == "stale":
             self.run(month_of(moment), needed)
-        return Event(self.opened(), moment, site)
+            lake.forget()
+        return Event(lake, moment, site)
 
     def retrain(self, *models: str, force: bool = False) -> None:
         """Train the named models, or all, and keep each only if it is no worse."""
