@@ -16,16 +16,23 @@ Reject = Callable[[Ints | list[int], int, str], None]
 
 
 def from_zone(wall: Ints, lines: Ints, zone: str) -> Batch:
-    """The earlier UTC reading of each time, and its `fold`: how much later the other one is."""
-    times = pa.array(wall, pa.timestamp("us"))
+    """Each time in UTC. Where some came twice, `fold` is how much later the second reading is."""
+    # Clocks change on the minute, so only the first row of each minute is looked up.
+    minutes = wall // MINUTE_US
+    firsts = np.flatnonzero(np.append(True, minutes[1:] != minutes[:-1]))
+    times = pa.array(wall[firsts], pa.timestamp("us"))
     early, late = (
         pc.assume_timezone(times, zone, ambiguous=end, nonexistent=end).cast(pa.int64()).to_numpy()
         for end in ("earliest", "latest")
     )
-    if len(skipped := np.flatnonzero(late - early == 1)):
+    if len(skipped := firsts[late - early == 1]):
         cause = f"{show(wall[skipped[0]])} does not exist in {zone}. Give the right --timezone"
         raise Unreadable(cause, lines[skipped[0]])
-    return {"time": early, "fold": late - early}
+    counts = np.diff(firsts, append=len(wall))
+    rows = {"time": wall + np.repeat(early - wall[firsts], counts)}
+    if (late > early).any():
+        rows["fold"] = np.repeat(late - early, counts)
+    return rows
 
 
 class Timeline:

@@ -28,6 +28,8 @@ def from_neso_clock(wall: Ints, lines: Ints, clock: NesoClockSettings, say: Call
             say("NESO stamped this month UTC+1, so an hour is taken off its times")
     if first >= micros("2020"):
         return {"time": utc}
+    if last < micros("2015"):
+        return from_zone(wall, lines, "Europe/London")
     had_offset = np.flatnonzero((wall >= micros("2015")) & (wall < micros("2020")))
     summer = pc.is_dst(pa.array(wall[had_offset], pa.timestamp("us", "Europe/London")))
     if len(lost := had_offset[summer.to_numpy(zero_copy_only=False)]):

@@ -42,7 +42,8 @@ def parse_plain(
     content = np.frombuffer(memoryview(text).toreadonly(), np.uint8)
     if delimiter == point or content[-1] != scanner.LF:
         return None
-    if not (rows := scanner.count_lines(content)):
+    rows = scanner.count_lines(content)
+    if not 0 < rows * width <= len(content):  # or empty lines would each claim a row's memory
         return None
     numeric = [index for index in used if arrow_type(types, index) == pa.float64()]
     textual = [index for index in used if index not in numeric]

@@ -90,7 +90,8 @@ class ColumnRoles:
         return found
 
     def _list(self, among: list[int] | list[str]) -> str:
-        return ", ".join(repr(self.show(e) if isinstance(e, int) else e) for e in among[:8])[:400]
+        names = [self.show(each) if isinstance(each, int) else each for each in among[:8]]
+        return ", ".join(repr(name) for name in names if name)[:400] or "its columns"
 
     def _only(self, found: list[int], what: str, holding: str) -> list[int]:
         """The general rule: the one column that holds such values is taken for them."""

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -56,7 +57,7 @@ class TableRows:
         sample = self._time_fields(head).take(filled)
 
         def order(day_first: str) -> str:
-            every = map(self._time_fields, self.table.blocks({}))
+            every = map(self._time_fields, chain([head], self.table.blocks({})))
             is_known = bool(self.neso_clock and re.match(neso.DAY_FIRST, str(sample[0])))
             return day_order(day_first, name, every, line, self.is_series, is_known)
 

@@ -22,6 +22,7 @@ from grid_pipeline.sources.reading.values import to_numbers
 
 HEAD_BYTES = 256 << 10
 BLOCK_BYTES = 7 << 20
+SAMPLED_LETTERS = 2 * limits.SITE_NAME
 NULLS = [*arrow_csv.ConvertOptions().null_values, "#NaN"]
 
 
@@ -191,7 +192,7 @@ def _split(line: str, delimiter: str) -> list[str]:
         fields = line.split(delimiter)
     else:
         fields = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-    return [field.strip()[: 2 * limits.SITE_NAME] for field in fields]
+    return [field.strip()[:SAMPLED_LETTERS] for field in fields]
 
 
 def _too_long(line: int) -> Unreadable:
