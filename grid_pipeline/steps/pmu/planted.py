@@ -9,6 +9,7 @@ from grid_pipeline.arrays import Floats, Ints
 from grid_pipeline.durations import DAY, HOUR
 from grid_pipeline.lake.months import Time
 from grid_pipeline.lake.stored import Stored
+from grid_pipeline.parallel import in_threads
 from grid_pipeline.settings.screen import ScreenSettings
 from grid_pipeline.steps.series import Series, days_between, read_series
 
@@ -53,19 +54,21 @@ def plant_examples(
 
     events_of = {stored.part: stored for stored in events}
     days = [day for day in _calm_days(clean, since) if day[0].part in events_of]
-    examples: list[tuple[Floats, Ints]] = [(np.empty((0, *SHAPE), np.float32), np.empty(0, int))]
-    for number, (stored, series) in enumerate(days):
+
+    def plant(number: int) -> tuple[Floats, Ints]:
+        stored, series = days[number]
         bounds = events_of[stored.part].read(["start_time", "end_time"]).columns
         onsets, stops = (series.indices(times.to_numpy()) for times in bounds)
-        examples.append(
-            planted_images(
-                series.frequency_hz,
-                onsets,
-                stops,
-                count=PLANTED_EXAMPLES // len(days),
-                seed=seed * CALM_DAYS + number,
-                screen=screen,
-            )
+        return planted_images(
+            series.frequency_hz,
+            onsets,
+            stops,
+            count=PLANTED_EXAMPLES // len(days),
+            seed=seed * CALM_DAYS + number,
+            screen=screen,
         )
-    images, labels = zip(*examples, strict=True)
+
+    if not days:
+        return np.empty((0, *SHAPE), np.float32), np.empty(0, int)
+    images, labels = zip(*in_threads(plant, range(len(days))), strict=True)
     return np.concatenate(images), np.concatenate(labels)
