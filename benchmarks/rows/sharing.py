@@ -25,6 +25,7 @@ from grid_pipeline.signals.images import SHAPE
 from grid_pipeline.sources.simulator.national import simulate_gb
 
 MOST_SLOWDOWN = 1.6
+"""A busy process leaves one of two cores, so work that uses both well comes near 2."""
 
 
 @cache

@@ -1,7 +1,7 @@
 """Batch norm on the CPU, around kernels that fuse it with what follows. Channels are the last axis.
 
 Torch's layers make a pass over the activations for each operation, which in networks this small
-takes as long as the convolutions.
+takes a third of a step or more.
 """
 
 from functools import partial

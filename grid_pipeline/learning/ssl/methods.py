@@ -117,7 +117,7 @@ class PseudoLabels(nn.Module):
         if self.projection is not None:
             return torch.arange(len(is_accepted), device=is_accepted.device)
         count = math.ceil(int(is_accepted.sum()) / ROWS_ROUNDED_TO) * ROWS_ROUNDED_TO
-        return (~is_accepted).argsort(stable=True)[:count]
+        return is_accepted.int().argsort(descending=True, stable=True)[:count]
 
     def forward(self, network: Forward, batch: Batch) -> Step:
         with torch.no_grad():

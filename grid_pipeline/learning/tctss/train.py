@@ -26,7 +26,7 @@ SNAPSHOT_EVERY_S = 5.0
 def nt_xent(embeddings: Tensor, temperature: float) -> tuple[float, Tensor]:
     """The contrastive loss of first views stacked on second views, and its gradient.
 
-    Autograd would take twice as long, while the other view's thread waits.
+    The other view's thread waits for this, so it takes fewer passes than autograd would.
     """
     count = len(embeddings)
     lengths = embeddings.norm(dim=1, keepdim=True).clamp_(min=1e-12)
@@ -145,6 +145,9 @@ class Trainer:
 
     def on_cpu(self, views: tuple[Tensor, ...]) -> tuple[float, Tensor]:
         def backward(taken: Pass, of_embeddings: Floats) -> Floats:
+            if taken is passes[-1]:  # the caller's own task, which starts first
+                for each in passes:
+                    each.update_statistics()
             gradients = taken.backward(of_embeddings)
             return np.concatenate([gradients[name] for name in self.learned], axis=None)
 
@@ -153,8 +156,6 @@ class Trainer:
         embeddings = np.concatenate([taken.embeddings for taken in passes])
         loss, of_embeddings = nt_xent(torch.from_numpy(embeddings), self.settings.temperature)
         first, second = self.team.map(backward, passes, np.split(of_embeddings.numpy(), 2))
-        for taken in passes:
-            taken.update_statistics()
         return loss, torch.from_numpy(first + second)
 
     def by_autograd(self, views: tuple[Tensor, ...]) -> tuple[float, Tensor]:

@@ -94,7 +94,9 @@ def default_screen(
     response = responses(steps, rate_hz=rate_hz)
     if response.size == 0:
         return Screened(response, response)
-    usual = np.stack([_usual_limit(*each, resolution_hz) for each in zip(response, bank, strict=True)])
+    usual = np.stack(
+        [_usual_limit(*each, resolution_hz) for each in zip(response, bank, strict=True)]
+    )
     usual = np.maximum(usual, np.outer([one.digits for one in bank], resolution_hz))
 
     # Counted before the settings apply, so that a stricter one never gives more flags.

@@ -2,7 +2,9 @@ from typing import get_args
 
 import numpy as np
 import pytest
+import torch
 
+from grid_pipeline.learning import runtime
 from grid_pipeline.learning.ssl import training
 from grid_pipeline.learning.ssl.augment import EVENT_AUGMENTATION
 from grid_pipeline.learning.ssl.network import WideResNet
@@ -43,6 +45,12 @@ def test_every_method_learns_an_easy_task(method):
     assert embeddings.shape == (60, 64)
     assert model["step"][-1] == 40
     assert model["validation_loss"][-1] < model["validation_loss"][0]
+
+
+def test_training_in_bfloat16_learns_too(monkeypatch):
+    monkeypatch.setattr(runtime, "fast_dtype", lambda device: torch.bfloat16)
+    probabilities, _ = predict(trained(steps=40), IMAGES)
+    assert (probabilities.argmax(axis=1) == LABELS).all()
 
 
 def test_no_images_give_no_rows():

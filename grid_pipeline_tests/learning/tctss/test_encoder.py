@@ -150,9 +150,9 @@ def test_training_refuses_null_samples():
 
 def test_a_long_series_gives_each_epoch_a_fresh_sample():
     windows = np.arange(10_000.0)[:, None].repeat(8, axis=1)
-    plain = {"noise_hz": 0, "scaling": 0, "epochs": 2, "batch_size": 2048, "epoch_windows": 4096}
+    plain = {"noise_hz": 0, "scaling": 0, "epochs": 2, "batch_size": 256, "epoch_windows": 4096}
     settings = EncoderSettings(**plain)
-    assert train_encoder(windows, settings)["loss"].shape == (2, 2)
-    batches = train.view_batches(windows, settings, 2048, 2, Workers(), first_step=0)
+    assert train_encoder(windows, settings)["loss"].shape == (2, 16)
+    batches = train.view_batches(windows, settings, 256, 16, Workers(), first_step=0)
     seen = torch.cat([first for first, _ in batches]).unique()
     assert len(seen) == pytest.approx(10_000 * (1 - (1 - 0.4096) ** 2), rel=0.02)

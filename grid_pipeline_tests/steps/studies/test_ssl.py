@@ -51,7 +51,7 @@ def test_the_tiny_study_of_methods_runs_every_method_on_one_test_part(labelled):
         assert bars[name].datavalues == pytest.approx(errors[name].to_numpy(), abs=0.006)
 
 
-def test_a_new_seed_costs_only_its_own_runs(labelled, monkeypatch):
+def test_a_new_seed_costs_only_its_own_trials(labelled, monkeypatch):
     monkeypatch.setattr(planted, "PLANTED_EXAMPLES", 16)
     settings = '[ssl]\nsteps = 3\n[ssl_comparison]\nmethods = ["satssl"]\nlabel_fractions = [0.5]\n'
     configure(labelled, settings + "seeds = 1")
@@ -60,8 +60,8 @@ def test_a_new_seed_costs_only_its_own_runs(labelled, monkeypatch):
     before = written(labelled)
     outcomes = make(labelled, "ssl_report")
     new = {labelled.root / name for name, _ in written(labelled).items() - before.items()}
-    runs = [str(each.part) for each in outcomes["ssl_scores"] if each.stored.path in new]
-    assert runs == ["satssl 50% seed 1"]
+    trials = [str(each.part) for each in outcomes["ssl_scores"] if each.stored.path in new]
+    assert trials == ["satssl 50% seed 1"]
     page = outcomes["ssl_report"][0].stored.path.read_text()
     row = table_after("Methods compared", page).loc["SAT-SSL, published images and augmentations"]
     assert row.Seeds == "1"
