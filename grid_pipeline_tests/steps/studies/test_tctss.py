@@ -1,4 +1,6 @@
+import importlib
 import shutil
+from functools import partial
 
 import numpy as np
 import pytest
@@ -59,7 +61,8 @@ def test_a_tiny_study_finds_plain_dips_and_is_not_run_twice(small_lake, study, t
 def test_both_maps_keep_every_tested_disturbance(small_lake, monkeypatch):
     make(small_lake, "neso_embeddings")  # so that the encoder's own loops are compiled by now
     monkeypatch.setattr("numba.config.DISABLE_JIT", 1)  # UMAP compiles for longer than it maps
-    monkeypatch.setattr("grid_pipeline.steps.studies.tctss.MAPPED_NORMAL_WINDOWS", 100)
+    umap = importlib.import_module("umap")
+    monkeypatch.setattr(umap, "UMAP", partial(umap.UMAP, n_epochs=15))
     make(small_lake, "study_embedding_map")
     points = read(small_lake, "embedding_map_points")
     assert points.groupby("variant").is_disturbance.sum().to_dict() == {"tsne": 20, "umap": 20}
