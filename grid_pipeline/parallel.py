@@ -8,7 +8,7 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import lru_cache
 from typing import Any, TypeVar
@@ -88,8 +88,19 @@ def in_threads(function: Callable[[T], R], items: Iterable[T], most: int = 256) 
         if count <= 1:
             yield from map(function, items)
             return
-        with ThreadPoolExecutor(count, initializer=_become_worker) as pool:
-            yield from pool.map(function, items)
+        abandoned = threading.Event()
+        with ThreadPoolExecutor(count, initializer=_become_worker, initargs=(abandoned,)) as pool:
+            try:
+                yield from pool.map(function, items)
+            finally:
+                abandoned.set()
+
+
+def stop_if_abandoned() -> None:
+    """For a long loop in `in_threads`, since an interrupt reaches only the main thread."""
+    abandoned = getattr(_here, "abandoned", None)
+    if abandoned and abandoned.is_set():
+        raise CancelledError
 
 
 class Workers:
@@ -125,6 +136,7 @@ def workers() -> Iterator[Workers]:
         yield Workers(pool)
 
 
-def _become_worker() -> None:
+def _become_worker(abandoned: threading.Event | None = None) -> None:
+    _here.abandoned = abandoned
     _here.is_worker = True
     _libraries(len(sys.modules)).limit(limits=1, user_api="openmp")  # each thread has its own

@@ -79,7 +79,7 @@ def _update(lake: Lake, step: Step, month: str | None, only: list[Part] | None =
             for path in gone:
                 path.unlink()
         tasks = [Task(lake, step, part) for part in waiting]
-        most = PARTS_AT_ONCE if step.is_monthly else 1  # a study's trials take much memory
+        most = 1 if step.stage == "study" else PARTS_AT_ONCE  # a study's trials take much memory
         try:
             done = in_threads(partial(_rebuild, lock=lock), tasks, most)
             label = f"{step.name} {month or ''}".strip()

@@ -13,6 +13,7 @@ from grid_pipeline.arrays import State, named_under
 from grid_pipeline.errors import GridError
 from grid_pipeline.parallel import Workers, workers
 
+_GENERATOR_LOCK = threading.Lock()
 _GPU_LOCK = threading.RLock()
 """The GPU's settings are the whole process's, so threads take turns."""
 
@@ -62,6 +63,14 @@ def repeatable() -> Iterator[Workers]:
                 torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
             )
         yield team
+
+
+@contextmanager
+def first_weights(seed: int) -> Iterator[None]:
+    """Layers draw from torch's own generator. It is lent to one thread, and then put back."""
+    with _GENERATOR_LOCK, torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        yield
 
 
 def fast_dtype(device: torch.device) -> torch.dtype:

@@ -23,7 +23,6 @@ REMIXMATCH_STRONG_VIEWS = 2
 REMIXMATCH_HISTORY = 128
 
 Forward = Callable[[Tensor], tuple[Tensor, Tensor]]
-View = Callable[[Tensor], Tensor]
 
 
 @dataclass(frozen=True)
@@ -34,8 +33,9 @@ class Batch:
     labels: Tensor
     unlabelled: Tensor
     pool_rows: Tensor
-    weak: View
-    strong: View
+    weak: Callable[[Tensor], Tensor]
+    strong: Callable[[Tensor], Tensor]
+    random: torch.Generator
     progress: float
     step: int
 
@@ -60,11 +60,12 @@ def sharpen(probabilities: Tensor) -> Tensor:
     return powers / powers.sum(1, keepdim=True)
 
 
-def mix_up(images: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
+def mix_up(images: Tensor, targets: Tensor, random: torch.Generator) -> tuple[Tensor, Tensor]:
     """Blend each image with a random other one, keeping at least half of its own."""
-    share = torch.distributions.Beta(MIXUP_ALPHA, MIXUP_ALPHA).sample((len(images),))
+    # The Beta distribution, whose class takes no generator.
+    share = torch._sample_dirichlet(torch.full((len(images), 2), MIXUP_ALPHA), random)[:, 0]
     share = torch.maximum(share, 1 - share).to(images.device)
-    others = torch.randperm(len(images), device=images.device)
+    others = torch.randperm(len(images), generator=random).to(images.device)
     return (
         images[others].lerp(images, share.view(-1, 1, 1, 1)),
         targets[others].lerp(targets, share[:, None]),
@@ -154,7 +155,9 @@ class MixMatch(nn.Module):
             guesses = sharpen((first.softmax(1) + second.softmax(1)) / 2)
         known = one_hot(batch.labels, guesses.shape[1]).float()
         images, targets = mix_up(
-            torch.cat([batch.weak(batch.labelled), *views]), torch.cat([known, guesses, guesses])
+            torch.cat([batch.weak(batch.labelled), *views]),
+            torch.cat([known, guesses, guesses]),
+            batch.random,
         )
         logits, _ = network(images)
         count = len(known)
@@ -189,6 +192,7 @@ class ReMixMatch(nn.Module):
         images, targets = mix_up(
             torch.cat([batch.strong(batch.labelled), anchor, *views]),
             torch.cat([known, guesses.repeat(1 + len(views), 1)]),
+            batch.random,
         )
         turned, poses = four_turns(views[0])
         (mixed, unmixed, _), (_, _, features) = one_pass(network, images, views[0], turned)

@@ -96,13 +96,13 @@ IDENTITY = len(TONES)
 OPERATIONS = len(TONES) + 1 + 5
 
 
-def rand_augment(images: Tensor) -> Tensor:
+def rand_augment(images: Tensor, random: torch.Generator) -> Tensor:
     """Apply two random operations, each at a random strength, to each image."""
     images = images.clone()
     for _ in range(OPERATIONS_PER_IMAGE):
         # Drawn on the CPU, so that grouping the images never waits for a GPU.
-        choices = torch.randint(OPERATIONS, (len(images),))
-        amounts = torch.rand(len(images), 1, 1, 1, device=images.device)
+        choices = torch.randint(OPERATIONS, (len(images),), generator=random)
+        amounts = torch.rand(len(images), 1, 1, 1, generator=random).to(images.device)
         for choice, operation in enumerate(TONES):
             if len(rows := (choices == choice).nonzero()[:, 0]):
                 images[rows] = operation(images[rows], amounts[rows])

@@ -3,8 +3,7 @@
 import copy
 import math
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from functools import partial
 
 import numpy as np
 import torch
@@ -12,12 +11,18 @@ from torch import Tensor, nn
 from torch.optim.sgd import sgd
 
 from grid_pipeline.arrays import Floats, Ints, Snapshot, State, batches
-from grid_pipeline.learning.runtime import best_device, from_state, repeatable, to_state
+from grid_pipeline.learning.runtime import (
+    best_device,
+    first_weights,
+    from_state,
+    repeatable,
+    to_state,
+)
 from grid_pipeline.learning.ssl.augment import Augmentation
 from grid_pipeline.learning.ssl.methods import Batch, make_method
 from grid_pipeline.learning.ssl.network import WideResNet
 from grid_pipeline.learning.ssl.shards import Sharded
-from grid_pipeline.parallel import Workers
+from grid_pipeline.parallel import Workers, stop_if_abandoned
 from grid_pipeline.progress import progress
 from grid_pipeline.settings.ssl import NetworkMethod, SslSettings
 
@@ -29,15 +34,9 @@ PREDICTION_BATCH = 256
 SHAPE_NAMES = ("channels", "rows", "classes", "depth", "width", "stem_stride")
 
 
-@contextmanager
-def _seeded(seed: int, step: int, device: torch.device) -> Iterator[None]:
+def _seed_of(seed: int, step: int) -> int:
     """Each step has a random stream of its own, so a resumed training needs no generator state."""
-    with torch.random.fork_rng([device] if device.type == "cuda" else []):
-        stream = int(np.random.SeedSequence((seed, step)).generate_state(1)[0])
-        torch.default_generator.manual_seed(stream)
-        if device.type == "cuda":
-            torch.cuda.manual_seed(stream)
-        yield
+    return int(np.random.SeedSequence((seed, step)).generate_state(1)[0])
 
 
 class Trainer(nn.Module):
@@ -146,9 +145,9 @@ def train(
     targets = torch.tensor(labels, dtype=torch.long, device=device)
     odds = np.ones(len(labels)) if label_weights is None else label_weights
     prior = np.bincount(labels, odds, classes) / odds.sum()
-    chances = torch.tensor(odds, device=device)
+    chances = torch.tensor(odds)
     shape = (*known.shape[1:3], classes, settings.depth, settings.width, settings.stem_stride)
-    with _seeded(seed, settings.steps, device):
+    with first_weights(_seed_of(seed, settings.steps)):
         network = WideResNet(**dict(zip(SHAPE_NAMES, shape, strict=True)))
         loss = make_method(
             method,
@@ -167,13 +166,14 @@ def train(
         saved_at = time.monotonic()
         steps = range(int(trainer.steps_done), settings.steps)
         for step in progress(steps, method, settings.steps, initial=steps.start):
-            with _seeded(seed, step, device):
-                chosen = torch.multinomial(chances, settings.batch_size, replacement=True)
-                rows = torch.randperm(len(pool), device=device)
-                rows = rows[: settings.batch_size * settings.unlabelled_ratio]
-                images = _pixels(known[chosen]), targets[chosen], _pixels(pool[rows])
-                batch = Batch(*images, rows, *augmentation, step / settings.steps, step)
-                trainer.learn(batch)
+            stop_if_abandoned()
+            random = torch.Generator().manual_seed(_seed_of(seed, step))
+            chosen = torch.multinomial(chances, settings.batch_size, True, generator=random)
+            rows = torch.randperm(len(pool), generator=random).to(device)
+            rows = rows[: settings.batch_size * settings.unlabelled_ratio]
+            images = _pixels(known[chosen]), targets[chosen], _pixels(pool[rows])
+            weak, strong = (partial(view, random=random) for view in augmentation)
+            trainer.learn(Batch(*images, rows, weak, strong, random, step / settings.steps, step))
             if trainer.point_of(step + 1) > (point := trainer.point_of(step)):
                 trainer.curves[point, -1] = _validation_loss(trainer.average, validation, team)
             if snapshot and time.monotonic() - saved_at >= SNAPSHOT_EVERY_S:

@@ -2,9 +2,9 @@
 
 from collections import OrderedDict
 
-import torch
 from torch import Tensor, nn
 
+from grid_pipeline.learning.runtime import first_weights
 from grid_pipeline.learning.tctss.encoder import BLOCKS, EMBEDDING_SIZE, SCALE_HZ
 
 
@@ -31,6 +31,5 @@ class Encoder(nn.Module):
 
 def new_encoder(seed: int) -> Encoder:
     """An untrained encoder. The caller's random state is left as it was."""
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
+    with first_weights(seed):
         return Encoder()

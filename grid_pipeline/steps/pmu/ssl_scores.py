@@ -25,7 +25,7 @@ def comparison_trials(settings: Settings) -> list[SslTrial]:
         )
         for seed in range(chosen.published_seeds)
     ]
-    return list(dict.fromkeys(trials + published))
+    return list(dict.fromkeys(published + trials))  # the longest first, as several go at once
 
 
 @step(SCORES, "train", "pmu_learning", is_trained=True, runs=comparison_trials)

@@ -13,9 +13,9 @@ PICTURE = Image.fromarray(PIXELS.astype(np.uint8))
 BATCH = torch.tensor(PIXELS / 255, dtype=torch.float32).permute(2, 0, 1)[None]
 
 
-@pytest.fixture(autouse=True)
-def seeded():
-    torch.manual_seed(0)
+@pytest.fixture
+def random():
+    return torch.Generator().manual_seed(0)
 
 
 def levels_from(picture, images):
@@ -47,27 +47,31 @@ def test_rotation_and_slide_equal_pillows(kind, options):
 
 
 @pytest.mark.parametrize("channels", [1, 3])
-def test_each_picture_of_a_batch_draws_its_own_strong_view(channels):
-    views = augment.picture_augmentation().strong(BATCH[:, :channels].expand(64, -1, -1, -1))
+def test_each_picture_of_a_batch_draws_its_own_strong_view(channels, random):
+    views = augment.picture_augmentation().strong(
+        BATCH[:, :channels].expand(64, -1, -1, -1), random
+    )
     assert len(views.flatten(1).unique(dim=0)) == 64
     assert views.min() >= 0 and views.max() <= 1
 
 
 @pytest.mark.parametrize(("may_flip", "directions"), [(False, {1}), (True, {-1, 1})])
-def test_digits_are_never_mirrored(may_flip, directions):
-    views = augment.flip_and_shift(torch.arange(32.0).expand(64, 1, 32, 32), may_flip=may_flip)
+def test_digits_are_never_mirrored(may_flip, directions, random):
+    views = augment.flip_and_shift(
+        torch.arange(32.0).expand(64, 1, 32, 32), random, may_flip=may_flip
+    )
     assert set((views[:, 0, 0, 16] - views[:, 0, 0, 15]).tolist()) == directions
 
 
-def test_a_weak_event_view_scales_the_signal_and_flips_only_signed_channels():
-    gains = augment.weak_event_view(torch.full((200, *SHAPE), np.arcsinh(50))).sinh() / 50
+def test_a_weak_event_view_scales_the_signal_and_flips_only_signed_channels(random):
+    gains = augment.weak_event_view(torch.full((200, *SHAPE), np.arcsinh(50)), random).sinh() / 50
     signed, envelope = gains[:, 0, 0, 0], gains[:, SIGNED_CHANNELS, 0, 0]
     assert torch.allclose(signed.abs(), envelope)
     assert envelope.min() > 0.81 and envelope.max() < 1.23
     assert 70 < (signed < 0).sum() < 130
 
 
-def test_a_strong_event_view_keeps_a_decay_a_decay():
-    views = augment.strong_event_view(torch.linspace(5, 0, 32).expand(200, *SHAPE))
+def test_a_strong_event_view_keeps_a_decay_a_decay(random):
+    views = augment.strong_event_view(torch.linspace(5, 0, 32).expand(200, *SHAPE), random)
     envelopes = views[:, SIGNED_CHANNELS:, 0]
     assert (envelopes[..., :16].sum((1, 2)) > envelopes[..., 16:].sum((1, 2))).all()

@@ -33,6 +33,7 @@ def batch_of(*first_class_odds, rows=None, progress=0.5):
         pool_rows=torch.tensor(rows or range(len(first_class_odds))),
         weak=lambda images: images,
         strong=lambda images: images.flip(1),
+        random=torch.Generator(),
         progress=progress,
         step=8192,
     )
@@ -104,7 +105,7 @@ def test_fixmatch_passes_few_strong_views_that_have_no_loss(sure, passed):
 
 @pytest.fixture
 def blend_targets_with_next(monkeypatch):
-    def blend(images, targets):
+    def blend(images, targets, random):
         return images, 0.75 * targets + 0.25 * targets.roll(-1, 0)
 
     monkeypatch.setattr(methods, "mix_up", blend)
@@ -136,8 +137,8 @@ def test_remixmatch_equals_the_worked_case(blend_targets_with_next):
 
 
 def test_mix_up_keeps_at_least_half_and_blends_targets_as_it_blends_images():
-    torch.manual_seed(0)
-    images, targets = mix_up(torch.eye(50).view(50, 50, 1, 1), torch.eye(50))
+    random = torch.Generator().manual_seed(0)
+    images, targets = mix_up(torch.eye(50).view(50, 50, 1, 1), torch.eye(50), random)
     assert torch.allclose(images.flatten(1), targets)
     assert torch.allclose(targets.sum(1), torch.ones(50))
     assert 0.5 <= targets.diagonal().min() < 0.6

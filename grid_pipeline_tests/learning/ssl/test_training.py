@@ -1,3 +1,4 @@
+import threading
 from typing import get_args
 
 import numpy as np
@@ -9,6 +10,7 @@ from grid_pipeline.learning.ssl import training
 from grid_pipeline.learning.ssl.augment import EVENT_AUGMENTATION
 from grid_pipeline.learning.ssl.network import WideResNet
 from grid_pipeline.learning.ssl.training import predict, train
+from grid_pipeline.parallel import in_threads
 from grid_pipeline.settings.ssl import NetworkMethod, SslSettings
 from grid_pipeline.signals.images import SHAPE
 
@@ -79,6 +81,27 @@ def test_an_interrupted_run_resumes_to_the_same_model(method, monkeypatch):
         trained(method, snapshot=snapshot)
     np.testing.assert_equal(trained(method, snapshot=snapshot), trained(method))
     assert len(snapshot.saved) == 12
+
+
+def test_trainings_in_two_threads_give_the_models_that_they_give_alone(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    methods = ["satssl", "mixmatch"]
+    np.testing.assert_equal(list(in_threads(trained, methods)), list(map(trained, methods)))
+
+
+def test_an_interrupt_ends_a_training_in_another_thread(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    began = threading.Event()
+
+    def task(is_endless):
+        if is_endless:
+            began.set()
+            trained(steps=10_000_000)
+        began.wait()
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        list(in_threads(task, [False, True]))
 
 
 def test_another_seed_gives_another_model():
