@@ -84,7 +84,7 @@ class Pass:
 
     def backward(self, of_embeddings: Floats) -> State:
         """The gradient of each weight. It can be taken once."""
-        gradients = {
+        gradients: State = {
             "head.weight": of_embeddings.T @ self.features,
             "head.bias": of_embeddings.sum(axis=0),
         }
@@ -95,6 +95,7 @@ class Pass:
             inputs, matrices, filtered, length, norm = self.blocks[index]
             of_norm = pool_backward(filtered[:length], norm, of_pooled)
             filtered[length:] = 0
+            of_weight: Floats
             if index == 0:
                 of_weight = (inputs @ filtered.reshape(inputs.shape[1], -1)).T[:, None]
             else:
