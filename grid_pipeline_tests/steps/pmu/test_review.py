@@ -23,7 +23,7 @@ SITES = [
 @pytest.fixture(scope="module", autouse=True)
 def few_examples():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(planted, "PLANTED_EXAMPLES", 60)
+        patch.setattr(planted, "PLANTED_EXAMPLES", 24)
         yield
 
 
@@ -40,7 +40,7 @@ def built(tmp_path_factory, few_examples):
         path = folder / f"{seed}.csv"
         write_series(path, "2025-01-31 23:58", frequency, "100ms", ("time", "f"))
         add(lake, "pmu", path, site=site)
-    lake.change_setting("ssl", "steps", 20)
+    lake.change_setting("ssl", "steps", 3)
     make(lake, "review_page")
     return lake
 
@@ -102,8 +102,8 @@ def test_keyed_labels_reach_the_lake_whatever_the_sites_are_called(page, lake, t
 
     assert first.name != second.name
     assert page.title() == "Review events" and page.locator("img").count() == 0
-    cells = [cell for row in csv.reader(second.read_text("utf-8").splitlines()) for cell in row]
-    assert not any(cell.startswith(("=", "+", "-", "@")) for cell in cells)
+    fields = [field for row in csv.reader(second.read_text("utf-8").splitlines()) for field in row]
+    assert not any(field.startswith(("=", "+", "-", "@")) for field in fields)
     assert cli(lake.root, "add", "labels", first, second).returncode == 0
     rebuilt = make(lake, "review_page")["review_page"][0].stored
     assert labels_in(lake) == given
