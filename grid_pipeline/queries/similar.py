@@ -234,7 +234,7 @@ def _in_windows(part: Part, path: Path, _digest: str, spans: tuple[Span, ...]) -
     kinds = np.array([span[0] for span in spans])
     start, end, focus = np.array([span[1:] for span in spans], "datetime64[us]").reshape(-1, 3).T
     stride = np.diff(starts).min() if len(starts) > 1 else NEAR
-    windows: np.ndarray = starts.searchsorted(focus, side="right") - 1
+    windows = np.digitize(focus.view(np.int64), starts.view(np.int64)) - 1
     held = (windows >= 0) & (focus - starts[windows] < stride)
     times = start[held], end[held], focus[held]
     return Embedded(part, kinds[held], *times, directions[windows[held]])
