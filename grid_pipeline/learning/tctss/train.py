@@ -145,9 +145,6 @@ class Trainer:
 
     def on_cpu(self, views: tuple[Tensor, ...]) -> tuple[float, Tensor]:
         def backward(taken: Pass, of_embeddings: Floats) -> Floats:
-            if taken is passes[-1]:  # the caller's own task, which starts first
-                for each in passes:
-                    each.update_statistics()
             gradients = taken.backward(of_embeddings)
             return np.concatenate([gradients[name] for name in self.learned], axis=None)
 
@@ -156,6 +153,8 @@ class Trainer:
         embeddings = np.concatenate([taken.embeddings for taken in passes])
         loss, of_embeddings = nt_xent(torch.from_numpy(embeddings), self.settings.temperature)
         first, second = self.team.map(backward, passes, np.split(of_embeddings.numpy(), 2))
+        for taken in passes:
+            taken.update_statistics()
         return loss, torch.from_numpy(first + second)
 
     def by_autograd(self, views: tuple[Tensor, ...]) -> tuple[float, Tensor]:
