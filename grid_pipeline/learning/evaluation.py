@@ -8,7 +8,12 @@ from typing import Any
 import numpy as np
 
 from grid_pipeline.arrays import Bools, Floats, Ints, State
-from grid_pipeline.learning.classifiers import CLASSIFIERS, fit_classifiers, predict
+from grid_pipeline.learning.classifiers import (
+    CLASSIFIERS,
+    fit_classifiers,
+    predict,
+    unconverged_fits_allowed,
+)
 from grid_pipeline.learning.metrics import binary_scores
 from grid_pipeline.learning.splits import Fold, by_time, holdout, stratified_cv
 from grid_pipeline.learning.tctss.encoder import embed
@@ -114,7 +119,8 @@ def _if_both_classes(score: Callable[[Fold], list[Row]], labels: Bools, fold: Fo
 
 def _side_by_side(rows_of: Callable[[Any], list[Row]], tasks: list[Any]) -> list[Row]:
     done = progress(in_threads(rows_of, tasks, MAX_THREADS), "Classifiers", len(tasks), unit="fold")
-    return [row for rows in done for row in rows]
+    with unconverged_fits_allowed():
+        return [row for rows in done for row in rows]
 
 
 def score_rule(labels: Bools, excess: Floats, folds: Iterable[Fold]) -> list[Row]:

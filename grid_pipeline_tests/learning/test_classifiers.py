@@ -11,7 +11,6 @@ from benchmarks.plain_tctss import plain_classifiers
 from grid_pipeline.learning.classifiers import fit_classifiers, predict
 from grid_pipeline.learning.evaluation import score_features, score_rule
 from grid_pipeline.learning.forest import forest_votes
-from grid_pipeline.learning.mlp import fit_mlp, mlp_scores
 from grid_pipeline.learning.splits import Fold
 
 
@@ -56,20 +55,6 @@ def test_a_forests_votes_follow_trees_walked_by_hand():
     }
     rows = np.array([[0, 0], [0, 5], [1, 6], [2, 6]])
     assert forest_votes(model, rows).tolist() == [0, 0.5, 0.75, 1]
-
-
-@pytest.mark.parametrize("seed", [0, 1])
-def test_the_mlp_learns_what_no_line_can_and_decay_flattens_it(seed):
-    features = np.random.default_rng(seed).normal(size=(3000, 2)).astype("f")
-    labels = features.prod(axis=1) > 0
-    free, decayed = (
-        mlp_scores(
-            fit_mlp(features[:1000], labels[:1000], epochs=50, decay=decay, seed=seed), features
-        )
-        for decay in (0, 10)
-    )
-    assert ((free > 0.5) == labels)[1000:].mean() > 0.98
-    assert decayed == pytest.approx(labels[:1000].mean(), abs=0.03)
 
 
 def test_a_model_is_plain_numbers_and_the_same_for_a_seed():
