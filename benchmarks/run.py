@@ -70,8 +70,10 @@ def line(case: Case) -> str:
         limit = f"{case.text_bytes / own / bytes_per_s():.0%} of parse rate"
     if case.size:
         own, rival, unit, memory = case.size(ours[-1][0]), case.size(theirs[-1][0]), "B", ""
-    target = f"{case.target:g}×" + ", missed" * (rival / own < case.target) if case.target else ""
-    figures = f"{own:.3g} {unit} | {rival:.4g} {unit} | **{rival / own:.1f}×**"
+    target = f"{case.target:.2g}×" if case.target else ""
+    if case.target and rival / own < case.target:
+        target += ", missed"
+    figures = f"{own:.3g} {unit} | {rival:.4g} {unit} | **{rival / own:.3g}×**"
     return f"| {case.work} | {case.rival} | {figures} | {target} | {memory} | {limit} |"
 
 

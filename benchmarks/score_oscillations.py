@@ -138,7 +138,7 @@ def score_peer(data, truth, python, scratch):
     series = np.stack([sites[site]["frequency_hz"] for sites, site in recordings])
     series = resample_poly(series - series.mean(), 1, 3, axis=1)[:, 5950:8950]
     np.save(scratch / "given.npy", series)
-    peer = Path(__file__).with_name("oscillowatch_peer.py")
+    peer = Path(__file__).parent / "baselines/oscillowatch_peer.py"
     subprocess.run([python, peer, scratch / "given.npy", scratch / "alarms.csv"], check=True)
     alarms = pd.read_csv(scratch / "alarms.csv")
     find_lasting([Channel.of(series[0], 10)])  # imports are not timed

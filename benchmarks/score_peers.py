@@ -33,7 +33,7 @@ def main(neso_file: str, peer_python: str) -> None:
         given, found = Path(folder, "given.npz"), Path(folder, "found.npz")
         rows = {f"{f.split} {part}": getattr(f, part) for f in folds for part in ("train", "test")}
         np.savez(given, windows=windows, labels=labels, **rows)
-        script = Path(__file__).with_name("aeon_peer.py")
+        script = Path(__file__).parent / "baselines/aeon_peer.py"
         subprocess.run([peer_python, script, given, found], check=True)
         results = dict(np.load(found))
 

@@ -102,7 +102,7 @@ def baseline(pictures: np.ndarray, labels: np.ndarray, threshold: float) -> floa
 
 
 def semilearn(python: str, given: Path) -> tuple[float, Cost]:
-    script = Path(__file__).parents[1] / "semilearn_peer.py"
+    script = Path(__file__).parents[1] / "baselines/semilearn_peer.py"
     command = [python, script, given, str(SETTINGS.steps), str(BATCH)]
     printed = subprocess.run(command, capture_output=True, check=True).stdout
     loss, seconds = map(float, printed.split()[-2:])

@@ -11,9 +11,9 @@ import duckdb
 import numpy as np
 import pandas as pd
 
+from benchmarks.baselines.pandas_ingest import plain_neso_clean
+from benchmarks.baselines.polars_ingest import polars_neso_clean
 from benchmarks.case import Case
-from benchmarks.plain_ingest import plain_neso_clean
-from benchmarks.polars_ingest import polars_neso_clean
 from benchmarks.processes import landed_lake
 from grid_pipeline.lake.build import build
 from grid_pipeline.lake.layout import Lake

@@ -76,7 +76,10 @@ def cases(scratch: Path) -> Iterator[Case]:
         rival="a scipy script that neither cleans nor keeps the samples",
         target=2,
         ours=ours,
-        baseline=lambda: (scratch, measure("-m", "benchmarks.plain_network", folder, scratch)),
+        baseline=lambda: (
+            scratch,
+            measure("-m", "benchmarks.baselines.scipy_network", folder, scratch),
+        ),
         agree=same_findings,
         repeats=2,
     )

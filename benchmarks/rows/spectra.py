@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.baselines.pandas_ingest import plain_spectra
 from benchmarks.case import Case
-from benchmarks.plain_ingest import plain_spectra
 from grid_pipeline.arrays import Floats
 from grid_pipeline.constants import PMU_RATE_HZ
 from grid_pipeline.signals.spectra import (

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 from sklearn.metrics import average_precision_score, roc_auc_score
 
+from benchmarks.baselines.plain_tctss import plain_classifiers, plain_embeddings, plain_training
 from benchmarks.case import Case
-from benchmarks.plain_tctss import plain_classifiers, plain_embeddings, plain_training
 from grid_pipeline.arrays import Bools, Floats
 from grid_pipeline.learning.classifiers import fit_classifiers, predict
 from grid_pipeline.learning.evaluation import Windows

@@ -44,7 +44,10 @@ def cases(scratch: Path) -> Iterator[Case]:
         rival="a Polars and numpy script writing raw, clean and spectra",
         target=2,
         ours=ours,
-        baseline=lambda: (scratch, measure("-m", "benchmarks.polars_ingest", folder, scratch)),
+        baseline=lambda: (
+            scratch,
+            measure("-m", "benchmarks.baselines.polars_ingest", folder, scratch),
+        ),
         agree=same_peaks,
         repeats=2,
         text_bytes=sum(path.stat().st_size for path in files),

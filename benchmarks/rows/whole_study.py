@@ -15,9 +15,9 @@ import pandas as pd
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import train_test_split
 
+from benchmarks.baselines.pandas_ingest import plain_neso_clean
+from benchmarks.baselines.plain_tctss import plain_classifiers, plain_embeddings, plain_training
 from benchmarks.case import Case
-from benchmarks.plain_ingest import plain_neso_clean
-from benchmarks.plain_tctss import plain_classifiers, plain_embeddings, plain_training
 from benchmarks.processes import Cost, grid_pipeline, landed_lake
 from grid_pipeline.learning.tctss.encoder import untrained_encoder
 from grid_pipeline.settings.tctss import EncoderSettings

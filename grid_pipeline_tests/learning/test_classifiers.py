@@ -7,7 +7,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from benchmarks.plain_tctss import plain_classifiers
+from benchmarks.baselines.plain_tctss import plain_classifiers
 from grid_pipeline.learning.classifiers import fit_classifiers, predict
 from grid_pipeline.learning.evaluation import score_features, score_rule
 from grid_pipeline.learning.forest import forest_votes

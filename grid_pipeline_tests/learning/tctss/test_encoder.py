@@ -3,7 +3,7 @@ import pytest
 import torch
 from torch.nn import functional
 
-from benchmarks.plain_tctss import PlainEncoder, plain_embeddings
+from benchmarks.baselines.plain_tctss import PlainEncoder, plain_embeddings
 from grid_pipeline.learning.tctss import train
 from grid_pipeline.learning.tctss.encoder import embed, untrained_encoder
 from grid_pipeline.learning.tctss.network import new_encoder

@@ -1,6 +1,6 @@
 """Disturbances, oscillations and modes as a fluent scipy user finds them. It is a baseline.
 
-python -m benchmarks.plain_network FOLDER OUT
+python -m benchmarks.baselines.scipy_network FOLDER OUT
 
 The sites' files must have the same times, and no faulty or missing frame within a recording.
 """
