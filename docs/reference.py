@@ -50,7 +50,9 @@ def type_name(kind: pa.DataType) -> str:
 
 
 def describe(step: Step) -> list[str]:
-    scope = "day" if step.is_daily else "month" if step.is_monthly else "run"
+    scope = "trial"
+    if step.is_monthly:
+        scope = "day" if step.is_daily else "month"
     if step.is_per_site:
         scope = f"site and {scope}"
     files = f"A file for each {scope}." if step.is_monthly or step.runs else "One file."
@@ -58,10 +60,14 @@ def describe(step: Step) -> list[str]:
     lines = [f"### {step.name}", "", step.description, "", f"{files} Reads {reads}.", ""]
     lines += ["| column | type | meaning |", "|---|---|---|"]
     for column in step.table.columns:
-        kind = type_name(column.type) + " or null" * column.is_nullable
+        kind = type_name(column.type)
+        if column.is_nullable:
+            kind += " or null"
         lines.append(f"| `{column.name}` | {kind} | {column.description.replace('|', '&#124;')} |")
     checks = [f"- Check `{check.name}`: {check.description}" for check in step.checks]
-    return [*lines, "", *checks, *[""] * bool(checks)]
+    if checks:
+        return [*lines, "", *checks, ""]
+    return [*lines, ""]
 
 
 def tables() -> str:

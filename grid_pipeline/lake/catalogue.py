@@ -43,7 +43,7 @@ def connect(
 
 def write_csv(result: duckdb.DuckDBPyRelation, out: TextIO) -> None:
     """Text that a spreadsheet would run as a formula gets an apostrophe before it."""
-    cells = [
+    fields = [
         rf"regexp_replace(#{number}, $${FORMULA.pattern}$$, $$'\0$$)"
         if kind == "VARCHAR"
         else f"#{number}::VARCHAR"
@@ -51,5 +51,5 @@ def write_csv(result: duckdb.DuckDBPyRelation, out: TextIO) -> None:
     ]
     writer = csv.writer(out, lineterminator="\n")
     writer.writerow(map(guard, result.columns))
-    for batch in result.select(", ".join(cells)).to_arrow_reader(50_000):
+    for batch in result.select(", ".join(fields)).to_arrow_reader(50_000):
         writer.writerows(zip(*(column.to_pylist() for column in batch.columns), strict=True))

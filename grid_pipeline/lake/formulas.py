@@ -13,5 +13,5 @@ def guard(text: str) -> str:
     return f"'{text}" if FORMULA.match(text) else text
 
 
-def unguard(cell: str) -> str:
-    return cell.removeprefix("'") if FORMULA.match(cell) else cell
+def unguard(text: str) -> str:
+    return text.removeprefix("'") if FORMULA.match(text) else text

@@ -31,15 +31,17 @@ def parts(lake: Lake, step: Step, month: str | None = None) -> list[Part]:
             lacks_sites = step.is_per_site and not source.is_per_site
             if source.is_monthly and not lacks_days and not lacks_sites:
                 found.update(parts(lake, source, month))
-        own = {
-            Part(
-                p.month, p.site if step.is_per_site else None, day=p.day if step.is_daily else None
-            )
-            for p in found
-        }
+        own = {_at_grain(step, part) for part in found}
         return sorted(own, key=lambda part: (part.month, part.site or "", part.day or ""))
 
     return lake.remember(("parts", step, month), find)
+
+
+def _at_grain(step: Step, part: Part) -> Part:
+    """Less its site or its day, where the step has no parts for those."""
+    site = part.site if step.is_per_site else None
+    day = part.day if step.is_daily else None
+    return Part(part.month, site, day=day)
 
 
 def parts_within(lake: Lake, step: Step, span: Part) -> list[Part]:
@@ -53,10 +55,7 @@ def parts_within(lake: Lake, step: Step, span: Part) -> list[Part]:
                     found.setdefault(Part(part.month, site, day=day), []).append(part)
         return found
 
-    site, day = span.site if step.is_per_site else None, span.day if step.is_daily else None
-    return lake.remember(("index", step, span.month), index).get(
-        Part(span.month, site, day=day), []
-    )
+    return lake.remember(("index", step, span.month), index).get(_at_grain(step, span), [])
 
 
 def neighbours(step: Step, span: Part) -> list[Part]:

@@ -5,7 +5,6 @@ from typing import Any
 import matplotlib as mpl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.legend import Legend
 from matplotlib.rcsetup import cycler
 
 from grid_pipeline.constants import LABELS
@@ -51,11 +50,6 @@ def new_figure(
     """
     figure = Figure((width, height), layout=None if margins else "constrained")
     return figure, figure.subplots(rows, columns, gridspec_kw=margins, **options)
-
-
-def legend_above(axes: Axes) -> Legend:
-    """In one row over the top right corner, where it hides no data."""
-    return axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=5, borderaxespad=0)
 
 
 def shared_legend(figure: Figure, axes: Axes) -> None:
