@@ -113,35 +113,38 @@ class PseudoLabels(nn.Module):
         counts = torch.bincount(self.confident_labels + 1, minlength=classes + 1)
         return self.threshold * counts[1:] / counts.max()
 
-    def rows_with_loss(self, is_accepted: Tensor) -> Tensor:
-        """The unlabelled images whose strong views are needed, and a few more to round them up."""
-        if self.projection is not None:
-            return torch.arange(len(is_accepted), device=is_accepted.device)
-        count = math.ceil(int(is_accepted.sum()) / ROWS_ROUNDED_TO) * ROWS_ROUNDED_TO
-        return is_accepted.int().argsort(descending=True, stable=True)[:count]
-
-    def forward(self, network: Forward, batch: Batch) -> Step:
-        with torch.no_grad():
-            weak, weak_features = network(batch.weak(batch.unlabelled))
-        confidence, guesses = weak.softmax(1).max(1)
+    def guess(self, weak: Tensor, pool_rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Each weak view's pseudo-label and whether it is accepted, and each class's threshold."""
+        confidence, guesses = weak.detach().softmax(1).max(1)
         if self.is_adaptive:
             is_sure = confidence >= self.threshold
-            earlier = self.confident_labels[batch.pool_rows]
-            self.confident_labels[batch.pool_rows] = guesses.where(is_sure, earlier)
+            earlier = self.confident_labels[pool_rows]
+            self.confident_labels[pool_rows] = guesses.where(is_sure, earlier)
             thresholds = self.class_thresholds(weak.shape[1])
         else:
             thresholds = torch.full_like(weak[0], self.threshold)
-        is_accepted = confidence >= thresholds[guesses]
-        rows = self.rows_with_loss(is_accepted)
-        views = [batch.weak(batch.labelled), batch.unlabelled[rows]]
-        if len(rows):
-            views[1] = batch.strong(views[1])
-        (labelled, strong), (_, strong_features) = one_pass(network, *views)
-        guessed = is_accepted[rows] * cross_entropy(strong, guesses[rows], reduction="none")
-        loss = cross_entropy(labelled, batch.labels) + guessed.sum() / len(guesses)
+        return guesses, confidence >= thresholds[guesses], thresholds
+
+    def forward(self, network: Forward, batch: Batch) -> Step:
+        known, weak_views = batch.weak(batch.labelled), batch.weak(batch.unlabelled)
         if self.projection is not None:
-            likeness = cosine_similarity(self.projection(strong_features), weak_features)
-            loss = loss + (1 - likeness).mean()
+            logits, features = one_pass(network, known, weak_views, batch.strong(batch.unlabelled))
+            labelled, weak, strong = logits
+            guesses, is_accepted, thresholds = self.guess(weak, batch.pool_rows)
+            rows = torch.arange(len(guesses), device=guesses.device)
+            likeness = cosine_similarity(self.projection(features[2]), features[1].detach())
+            loss = (1 - likeness).mean()
+        else:  # Only accepted strong views have a loss, so the weak ones go first, alone.
+            with torch.no_grad():
+                weak, _ = network(weak_views)
+            guesses, is_accepted, thresholds = self.guess(weak, batch.pool_rows)
+            count = math.ceil(int(is_accepted.sum()) / ROWS_ROUNDED_TO) * ROWS_ROUNDED_TO
+            rows = is_accepted.int().argsort(descending=True, stable=True)[:count]
+            strong_views = batch.strong(batch.unlabelled[rows]) if count else known[:0]
+            (labelled, strong), _ = one_pass(network, known, strong_views)
+            loss = labelled.new_zeros(())
+        guessed = is_accepted[rows] * cross_entropy(strong, guesses[rows], reduction="none")
+        loss = loss + cross_entropy(labelled, batch.labels) + guessed.sum() / len(guesses)
         return Step(loss, is_accepted.float().mean(), thresholds)
 
 

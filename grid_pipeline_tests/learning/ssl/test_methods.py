@@ -87,7 +87,7 @@ def test_no_gradient_flows_through_the_weak_view():
     batch = batch_of(*FIRST_CLASS_ODDS)
     batch = replace(batch, weak=lambda images: weak if images is batch.unlabelled else images)
     method_of("satssl")(lambda images: network(images * 1), batch).loss.backward()
-    assert weak.grad is None
+    assert not weak.grad.any()
 
 
 @pytest.mark.parametrize(("sure", "passed"), [(0, 0), (1, 8), (9, 16), (20, 20)])
