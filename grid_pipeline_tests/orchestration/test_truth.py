@@ -7,8 +7,10 @@ import pytest
 from dagster._core.definitions.data_version import CachingStaleStatusResolver
 from dagster._core.loader import LoadingContextForTest
 
+from benchmarks.processes import wait_until
 from grid_pipeline import open_lake, progress
 from grid_pipeline.definitions import defs
+from grid_pipeline.lake.build import publish
 from grid_pipeline.lake.layout import Lake
 from grid_pipeline.orchestration.mirror import mirror
 from grid_pipeline.orchestration.resource import MONTHS
@@ -131,7 +133,16 @@ def test_a_new_month_leaves_no_mark_on_a_settled_model(quick, january, daemon, i
 
 
 def test_a_long_step_shows_its_progress_in_the_log(january, daemon, instance, monkeypatch):
-    monkeypatch.setattr(progress, "LINE_EVERY_S", 0.001)
-    result = daemon.materialise(JANUARY, "neso_clean")
-    lines = [entry.user_message for entry in instance.all_logs(result.run_id)]
-    assert any(line.startswith(f"neso_clean {JANUARY}: working for") for line in lines)
+    def is_logged():
+        logs = instance.all_logs(instance.get_runs(limit=1)[0].run_id)
+        return any(log.user_message.startswith(f"neso_clean {JANUARY}: working") for log in logs)
+
+    def publish_once_logged(task, *others):
+        if task.step.name == "neso_clean":
+            wait_until(is_logged)
+        publish(task, *others)
+
+    monkeypatch.setattr(progress, "LINE_EVERY_S", 0.05)
+    monkeypatch.setattr("grid_pipeline.lake.build.publish", publish_once_logged)
+    assert daemon.materialise(JANUARY, "neso_clean").success
+    assert is_logged()
