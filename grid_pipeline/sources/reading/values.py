@@ -35,6 +35,7 @@ def to_numbers(fields: pa.Array, thousands: str = "") -> tuple[Floats, Bools]:
         values = fields.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
         return values, np.zeros(len(fields), bool)
     text = pc.utf8_trim(pc.utf8_normalize(fields.cast(pa.string()), "NFKC"), " \t\"'=")
+    text = pc.replace_substring_regex(text, r"^\((\d.*)\)$|^(\d.*)-$", r"-\1\2")  # as in accounts
     for mark, point in ((",", "."), (".", ","), (" ", ".,"), ("'", ".,")):
         decimals = rf"([{point}]\d+)" + ("?" if mark in f"{thousands} '" else "")
         pattern = rf"^[-+−]?[1-9]\d?\d?([{mark}]\d{{3}})+{decimals}$"
