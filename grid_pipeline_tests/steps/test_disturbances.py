@@ -141,6 +141,22 @@ def test_one_noted_mw_calibrates_another_month_and_a_declared_class_is_shown(lak
     assert rows.estimated_mw.tolist() == pytest.approx([800, -1200], rel=0.01)
 
 
+@pytest.mark.parametrize("second_hz", [-0.15, 0.15])
+def test_a_second_step_inside_value_b_is_not_counted_as_the_firsts_mw(lake, tmp_path, second_hz):
+    knots = [100, 105, 400, 405, 440, 445]
+    series = 50.1 + np.interp(np.arange(700), knots, [0, -0.1, -0.1, -0.2, -0.2, second_hz - 0.2])
+    series += np.random.default_rng(0).normal(0, 5e-4, 700)
+    add(lake, "neso", write_series(tmp_path / "f.csv", "2024-01-10", series.round(4)))
+    (tmp_path / "labels.csv").write_text(
+        "time,mw\n2024-01-10 00:01:40,800\n2024-01-10 00:06:40,800"
+    )
+    add(lake, "labels", tmp_path / "labels.csv")
+    rows = disturbances(lake)
+    expected = [800, np.nan, -8000 * second_hz]
+    assert rows.estimated_mw.tolist() == pytest.approx(expected, rel=0.02, nan_ok=True)
+    assert read(lake, "grid_response").noted_events.tolist() == [1]
+
+
 def test_a_forced_oscillation_is_one_row_and_a_loss_during_it_another(lake, tmp_path):
     grid = Simulation("ABC", 2400, seed=2)
     grid.add_forced_oscillation(900, 1800, machine=1, size_hz=0.02)

@@ -18,7 +18,7 @@ from grid_pipeline.signals.disturbances.shapes import LABEL_OF_SHAPE
 from grid_pipeline.steps.disturbances.columns import EXTENT, FIGURES, SITE_FIGURES, SPAN, WHERE, Row
 from grid_pipeline.steps.disturbances.measures import site_views
 from grid_pipeline.steps.disturbances.oscillations import with_oscillations
-from grid_pipeline.steps.disturbances.people import fall_hz, response_mw_per_hz, said_of
+from grid_pipeline.steps.disturbances.people import falls_hz, response_mw_per_hz, said_of
 from grid_pipeline.steps.neso.excursions import CUT_AFTER
 
 DISTURBANCES = Table(
@@ -30,7 +30,12 @@ DISTURBANCES = Table(
     *FIGURES,
     *EXTENT,
     Column("amplitude_hz", FLOAT, "That swing's amplitude at the site where it is largest.", True),
-    Column("estimated_mw", FLOAT, "Response × (A − B): positive for lost generation.", True),
+    Column(
+        "estimated_mw",
+        FLOAT,
+        "Response × (A − B): positive for lost generation. Null if another step lies in A or B.",
+        is_nullable=True,
+    ),
     Column("mw", FLOAT, "The true size, where a person has noted it.", True),
     Column("response_mw_per_0_1hz", FLOAT, "That size over A − B, in MW for each 0.1 Hz.", True),
     Column("note", TEXT, "A person's note.", True),
@@ -107,9 +112,10 @@ def disturbances(
         row |= _name(row, classes) | persons
         if "label" in persons:
             row |= {"labelled_by": "person", "confidence": 1}
-        if row["nominal_hz"] in responses and (lasting_hz := fall_hz(row)) is not None:
-            row["estimated_mw"] = responses[row["nominal_hz"]] * lasting_hz
-        if response := response_mw_per_hz(row):
+    for row, fall_hz in zip(rows, falls_hz(rows), strict=True):
+        if row["nominal_hz"] in responses and fall_hz is not None:
+            row["estimated_mw"] = responses[row["nominal_hz"]] * fall_hz
+        if response := response_mw_per_hz(row, fall_hz):
             row["response_mw_per_0_1hz"] = response / 10
     return as_columns(rows, DISTURBANCES)
 

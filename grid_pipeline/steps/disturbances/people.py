@@ -11,10 +11,13 @@ from grid_pipeline.lake.schema import FLOAT, INT, Column, Rows, Table, as_column
 from grid_pipeline.lake.step import step
 from grid_pipeline.lake.stored import WithMargin
 from grid_pipeline.settings.grid import BandSettings, GridSettings
+from grid_pipeline.signals.disturbance_measures import BEFORE_S, SETTLED_S
 from grid_pipeline.steps.disturbances.columns import Row
 from grid_pipeline.steps.label_matching import MATCH_WITHIN, labels_for
 
 _LEAST_FALL_HZ = 0.005
+# A step this much smaller than another changes its MW by about the usual error of an estimate.
+_SLIGHT_SHARE = 0.15
 
 GRID_RESPONSE = Table(
     Column("nominal_hz", FLOAT, "The grid's nominal frequency."),
@@ -37,8 +40,9 @@ def grid_response(
         if pmu_labels is None or not _has_mw(pmu_labels, start, stop):
             continue
         rows = month.read().drop_columns("site_figures").to_pylist()
-        for row, said in zip(rows, said_of(rows, pmu_labels)[0], strict=True):
-            response = response_mw_per_hz(row | said)
+        rows = [row | said for row, said in zip(rows, said_of(rows, pmu_labels)[0], strict=True)]
+        for row, fall_hz in zip(rows, falls_hz(rows), strict=True):
+            response = response_mw_per_hz(row, fall_hz)
             if response and start <= instant(row["start_time"]) < stop:
                 responses[row["nominal_hz"]].append(response)
 
@@ -53,22 +57,37 @@ def grid_response(
     return as_columns(rows, GRID_RESPONSE)
 
 
-def fall_hz(row: Row) -> float | None:
-    """A less B, for a sudden change. A drift or a swing says nothing of lost power."""
-    is_sudden = row["shape"] in ("step", "unclear") or row.get("label") == "rise_fall"
-    if not is_sudden or row["shape"] == "drift":
-        return None
-    before_hz, settled_hz = row.get("before_hz"), row.get("settled_hz")
-    return None if before_hz is None or settled_hz is None else before_hz - settled_hz
+def falls_hz(rows: list[Row]) -> list[float | None]:
+    """Each one's A less B, where that says how much power it lost.
+
+    That of a drift or a swing does not, nor one that holds another step of the same grid.
+    """
+    onsets_s = np.array([row["start_time"].timestamp() for row in rows])
+    nominals_hz = np.array([row["nominal_hz"] for row in rows])
+    steps_hz = np.array([abs(row["size_hz"] or 0) if row["shape"] == "step" else 0 for row in rows])
+
+    def fall_hz(index: int, row: Row) -> float | None:
+        is_sudden = row["shape"] in ("step", "unclear") or row.get("label") == "rise_fall"
+        before_hz, settled_hz = row.get("before_hz"), row.get("settled_hz")
+        if not is_sudden or row["shape"] == "drift" or before_hz is None or settled_hz is None:
+            return None
+        after_s = onsets_s - onsets_s[index]
+        is_inside = (after_s > -BEFORE_S) & (after_s <= SETTLED_S[1])
+        is_inside[index] = False
+        others_hz = steps_hz[is_inside & (nominals_hz == row["nominal_hz"])]
+        if (others_hz > _SLIGHT_SHARE * abs(row["size_hz"] or 0)).any():
+            return None
+        return float(before_hz - settled_hz)
+
+    return [fall_hz(index, row) for index, row in enumerate(rows)]
 
 
-def response_mw_per_hz(row: Row) -> float | None:
+def response_mw_per_hz(row: Row, fall_hz: float | None) -> float | None:
     """A person's MW over the lasting change, where that is large enough to measure."""
-    lasting_hz = fall_hz(row)
-    if not row.get("mw") or lasting_hz is None or abs(lasting_hz) < _LEAST_FALL_HZ:
+    if not row.get("mw") or fall_hz is None or abs(fall_hz) < _LEAST_FALL_HZ:
         return None
-    has_overshot = lasting_hz * (row["before_hz"] - row["extreme_hz"]) < 0
-    return None if has_overshot else abs(row["mw"] / lasting_hz)
+    has_overshot = fall_hz * (row["before_hz"] - row["extreme_hz"]) < 0
+    return None if has_overshot else abs(row["mw"] / fall_hz)
 
 
 def said_of(rows: list[Row], labels: pa.Table) -> tuple[list[Row], pa.Table]:
