@@ -232,6 +232,15 @@ def test_a_fall_recorded_in_steps_of_ten_millihertz_is_the_only_event(seed, fram
     assert onsets(series.frequency_hz) == [pytest.approx(3000, abs=5)]
 
 
+@pytest.mark.parametrize("digit_hz", [0.002, 0.003, 0.005])
+@pytest.mark.parametrize("gain", [0.6, 1, 1.7])
+def test_rounding_a_real_ambient_makes_no_events_of_its_switching(real_data, digit_hz, gain):
+    rows = pd.read_parquet(real_data / "pmu/ambient_10hz.parquet")
+    series = 50 + gain * rows.groupby("recording").frequency_hz.diff().dropna().cumsum().to_numpy()
+    rounded = (np.round(series / digit_hz) * digit_hz).round(3)
+    assert len(onsets(rounded)) <= len(onsets(series)) + 2
+
+
 def test_a_spike_of_five_digits_is_found_wherever_the_last_digit_flickers():
     places = np.arange(2000, HOUR, 4000)
     series = ambient(HOUR, scale=1.3) + sum(spike(place, HOUR, 0.05) for place in places)

@@ -28,6 +28,8 @@ _BAND_FLOOR_SHARE = 0.2
 _BAND_ROUTINE_SHARE = 0.5
 # Rounding alone makes steps of one digit, two at times, and waves of 0.64 digits.
 _STEP_DIGITS, _BAND_DIGITS = 2.2, 0.7
+# A spike filter's median response in a series that is not rounded, in its mean steps.
+_SPIKE_WANDERS = 3.3
 # Recovery from a trip takes minutes, while a spike leaves nothing behind.
 MAX_MEMORY_S, _MIN_MEMORY_S = 240, 20
 _SPIKE_S, _BAND_MEMORY_CYCLES = 0.2, 36
@@ -46,6 +48,8 @@ class Filter:
     """Its least limit, as a share of the smallest step that may be flagged."""
     digits: float
     """Its least limit in a coarse series, in steps of the last digit."""
+    wanders: float
+    """The same, in the series' mean steps."""
     routine_share: float
     """How much of a routine step it sees, and so how far its limit rises where they are common."""
     memory_s: float
@@ -62,6 +66,7 @@ def filter_bank(rate_hz: int) -> tuple[Filter, ...]:
             limit=limit,
             floor_share=1,
             digits=_STEP_DIGITS,
+            wanders=_SPIKE_WANDERS * limit if seconds <= _SPIKE_S else 0,
             routine_share=0 if seconds <= _SPIKE_S else 1,
             memory_s=_MIN_MEMORY_S if seconds <= _SPIKE_S else MAX_MEMORY_S,
         )
@@ -75,6 +80,7 @@ def filter_bank(rate_hz: int) -> tuple[Filter, ...]:
             limit=_BAND_LIMIT if centre_hz < _FAST_BAND_HZ else _FAST_BAND_LIMIT,
             floor_share=_BAND_FLOOR_SHARE,
             digits=_BAND_DIGITS,
+            wanders=0,
             routine_share=_BAND_ROUTINE_SHARE if centre_hz < _FAST_BAND_HZ else 0,
             memory_s=max(_MIN_MEMORY_S, _BAND_MEMORY_CYCLES / centre_hz),
         )

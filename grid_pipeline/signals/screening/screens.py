@@ -8,6 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from grid_pipeline.arrays import Bools, Floats, Ints
 from grid_pipeline.settings.screen import ScreenSettings
+from grid_pipeline.signals.disturbance_measures import cut
 from grid_pipeline.signals.screening.filter_bank import SEGMENT_S, Filter, filter_bank, responses
 
 _BLOCK_SEGMENTS = 300 // SEGMENT_S
@@ -21,6 +22,7 @@ _LEAST_RESPONSE_HZ = 1e-9
 _SPREAD_POWER, _LEAST_LIMIT = 5.5, 3.0
 # Their spread compares means of quantiles, since one quantile sticks to a grid of 1 mHz.
 _MIDDLE_SHARES, _UPPER_SHARES = np.linspace(0.2, 0.8, 13), np.linspace(0.82, 0.96, 8)
+_CALM_SHARES = np.linspace(0.1, 0.9, 17)
 # A routine step is a peak of the 2 s step filter, which spans 4 s, that comes near its limit or
 # passes it, with no large disturbance within a minute.
 _ROUTINE_DURATION_S, _ROUTINE_SCORES, _ROUTINE_CLEAR_SEGMENTS = 4, (0.7, 3.0), 60 // SEGMENT_S
@@ -98,6 +100,9 @@ def default_screen(
         [_usual_limit(*each, resolution_hz) for each in zip(response, bank, strict=True)]
     )
     usual = np.maximum(usual, np.outer([one.digits for one in bank], resolution_hz))
+    if np.any(resolution_hz):
+        wander_hz = np.where(resolution_hz, _usual_wander(steps, rate_hz), 0)
+        usual = np.maximum(usual, np.outer([one.wanders for one in bank], np.nan_to_num(wander_hz)))
 
     # Counted before the settings apply, so that a stricter one never gives more flags.
     counts = _routine_steps(_score(response, usual), bank)
@@ -116,24 +121,38 @@ def _score(response: Floats, limits: Floats) -> Floats:
 
 def _usual_limit(response: Floats, one: Filter, resolution_hz: Floats | float) -> Floats:
     """One filter's limit in each block of segments, from that block and its neighbours."""
-    pools = _blocks_around(response)
-    # Sorting puts NaN last, and is many times faster than nanmedian.
-    ordered = np.sort(pools, axis=1)
-    counts = _count_around(~np.isnan(response), _BLOCKS_BEFORE, _BLOCKS_AFTER)
-
-    def level(shares: Floats) -> Floats:
-        ranks = np.outer(shares, counts).astype(int)
-        mean = ordered[np.arange(len(ordered)), ranks].mean(axis=0, dtype=np.float64)
-        return np.maximum(mean, _LEAST_RESPONSE_HZ)
-
-    spread = level(_UPPER_SHARES) / level(_MIDDLE_SHARES)
-    median = level(np.array([0.5]))
+    upper, middle, median = _levels(response, _UPPER_SHARES, _MIDDLE_SHARES, np.array([0.5]))
+    spread = upper / middle
     # Rounding raises the median, but has none of the rare large values that the factor is for.
     rounding = _ROUNDING_PEAK * resolution_hz * np.linalg.norm(one.kernels[0]) / np.sqrt(12)
     ambient = np.sqrt(np.maximum(median**2 - rounding**2, 0))
     factor = np.clip(spread**_SPREAD_POWER, _LEAST_LIMIT, one.limit)
-    limit = np.minimum(factor * median, factor * ambient + _ROUNDING_MARGIN * rounding)
-    return np.where(counts >= _MIN_SEGMENTS, limit, np.nan)
+    return np.minimum(factor * median, factor * ambient + _ROUNDING_MARGIN * rounding)
+
+
+def _usual_wander(steps: Floats, rate_hz: int) -> Floats:
+    """For each block, the mean size of a step, which rounding does not change.
+
+    Noise adds to that, but little to a whole segment's move, which stands in where it is less.
+    """
+    length = SEGMENT_S * rate_hz
+    segments = cut(steps, 0, -(-len(steps) // length) * length).reshape(-1, length)
+    estimates = np.abs(segments).mean(axis=1), np.abs(segments.sum(axis=1)) / np.sqrt(length)
+    return np.minimum(*(_levels(each, _CALM_SHARES)[0] for each in estimates))
+
+
+def _levels(segments: Floats, *shares: Floats) -> list[Floats]:
+    """For each block, the mean of some quantiles of its segments and its neighbours'."""
+    # Sorting puts NaN last, and is many times faster than nanmedian.
+    ordered = np.sort(_blocks_around(segments), axis=1)
+    counts = _count_around(~np.isnan(segments), _BLOCKS_BEFORE, _BLOCKS_AFTER)
+
+    def level(quantiles: Floats) -> Floats:
+        ranks = np.outer(quantiles, counts).astype(int)
+        mean = ordered[np.arange(len(ordered)), ranks].mean(axis=0, dtype=np.float64)
+        return np.where(counts >= _MIN_SEGMENTS, np.maximum(mean, _LEAST_RESPONSE_HZ), np.nan)
+
+    return [level(quantiles) for quantiles in shares]
 
 
 def _routine_steps(score: Floats, bank: Sequence[Filter]) -> Ints:
