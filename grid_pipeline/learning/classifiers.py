@@ -15,6 +15,7 @@ from scipy.special import expit
 
 from grid_pipeline.arrays import Bools, Floats, State, batches, named_under
 from grid_pipeline.learning.forest import fit_forest, forest_votes
+from grid_pipeline.learning.mlp import BATCH_ROWS, fit_mlp, mlp_scores
 
 MLP_PRIOR = 1.5
 """Weight decay that fades as disturbances add up. Without it the odd one ranks as the calmest."""
@@ -96,7 +97,7 @@ def ranks_in_class(labels: Bools, distances: Floats) -> Floats:
 
 
 def unconverged_fits_allowed() -> AbstractContextManager[object]:
-    """The MLP has a budget of epochs, and a solver finds no step where the features say nothing.
+    """A solver finds no step where the features say nothing.
 
     Threads share the warning filters, so enter this around them too.
     """
@@ -140,24 +141,13 @@ def svm_scores(model: State, features: Floats) -> Floats:
     return expit(np.concatenate(margins) + model["bias"])
 
 
-def fit_mlp(sample: Sample, seed: int) -> State:
-    """Unweighted: the published MLP is not balanced, and easy rows add nothing to its loss."""
-    from sklearn.neural_network import MLPClassifier
-
-    model = MLPClassifier((64, 32), batch_size=min(200, len(sample.labels)), random_state=seed)
-    if not sample.is_raw:
-        penalty = MLP_PRIOR * model.batch_size / max(100, np.bincount(sample.labels).min())
-        model.set_params(alpha=penalty, learning_rate_init=0.003)
-    with unconverged_fits_allowed():
-        model.fit(sample.features, sample.labels)
-    weights = {f"weights{layer}": array for layer, array in enumerate(model.coefs_)}
-    return weights | {f"bias{layer}": array for layer, array in enumerate(model.intercepts_)}
-
-
-def mlp_scores(model: State, features: Floats) -> Floats:
-    for layer in (0, 1):
-        features = np.maximum(features @ model[f"weights{layer}"] + model[f"bias{layer}"], 0)
-    return expit(features @ model["weights2"][:, 0] + model["bias2"].astype(float))
+def fit_unweighted_mlp(sample: Sample, seed: int) -> State:
+    """The published MLP is not balanced, and easy rows add nothing to its loss."""
+    if sample.is_raw:
+        return fit_mlp(sample.features, sample.labels, seed)
+    batch_rows = min(BATCH_ROWS, len(sample.labels))
+    penalty = MLP_PRIOR * batch_rows / max(100, np.bincount(sample.labels).min())
+    return fit_mlp(sample.features, sample.labels, seed, penalty=penalty, rate=0.003)
 
 
 class Classifier(NamedTuple):
@@ -170,7 +160,7 @@ class Classifier(NamedTuple):
 CLASSIFIERS = {
     "logistic": Classifier(fit_logistic, logistic_scores, appetite=8),
     "svm": Classifier(fit_svm, svm_scores, appetite=0.7),
-    "mlp": Classifier(fit_mlp, mlp_scores, appetite=0.3),
+    "mlp": Classifier(fit_unweighted_mlp, mlp_scores, appetite=0.3),
     "forest": Classifier(
         lambda sample, seed: fit_forest(*sample[:3], seed), forest_votes, appetite=0.2
     ),
