@@ -55,6 +55,15 @@ def test_an_oscillation_across_a_months_end_is_one_row_with_its_source(network):
     assert row.amplitude_hz == pytest.approx(8 * abs(machines.response(SLOWEST_HZ, 0)[3]), rel=0.15)
 
 
+def test_frames_that_the_settings_keep_also_count_in_finding_the_source(lake):
+    lake.change_setting("pmu_clean", "unusable_status", 0xC000)
+    for site, channels in record(2400, drive=tone(SLOWEST_HZ, 8, 600, 1800)).items():
+        hz, mw = channels["frequency_hz"], channels["active_mw"]
+        land(lake, site, "2025-01-10 12:00", hz, mw=mw, status=0x2000)
+    make(lake, "pmu_oscillations")
+    assert read(lake, "pmu_oscillations").source_site.tolist() == ["A"]
+
+
 def test_sites_of_another_nominal_frequency_are_never_pooled(network):
     shapes = read(network, "pmu_oscillation_shapes").groupby("start_time").site.agg(sorted)
     assert shapes.tolist() == [["Far"], ["A", "B", "C", "D<b>"]]

@@ -5,11 +5,13 @@ grows slowly never becomes its own background.
 """
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from grid_pipeline.arrays import Bools, Floats, Ints
+from grid_pipeline.parallel import in_threads
 from grid_pipeline.signals.oscillations.channels import Channel, Phasors
 from grid_pipeline.signals.spans import find_spans
 
@@ -36,27 +38,37 @@ _JOIN_S = 120
 
 def find_lines(channels: Sequence[Channel]) -> np.ndarray:
     """Every line in every window, at one site or in a combination of sites, as LINE records."""
-    found, shared, doubts = [], [], []
-    for channel in channels:
-        for window_s in (_SHORT_S, _LONG_S):
-            spectra = _spectra(channel, window_s)
-            sizes = np.abs(spectra)
-            frames, bins, excess = _peaks(sizes, channel, window_s)
-            lines = _describe(sizes, frames, bins, channel, window_s)
-            likely = np.flatnonzero(excess > _MIN_PROMINENCE[window_s] / 5)
-            around = sizes[_around(frames[likely], bins[likely], sizes.shape, reach=2)]
-            lines["prominence"][likely] = _prominence(sizes[frames, bins][likely], around)
-            is_clear = lines["prominence"] > _MIN_PROMINENCE[window_s]
-            if window_s == _SHORT_S:
-                is_clear[is_clear] = _is_new(sizes, frames[is_clear], bins[is_clear])
-            found.append(lines[is_clear])
-            if window_s == _LONG_S and len(channels) > 1:
-                shared.append(spectra[:, : int(_SHARED_HZ * window_s) + 11].copy())
-                is_doubt = ~is_clear & (lines["frequency_hz"] < _SHARED_HZ)
-                doubts.append((lines[is_doubt], frames[is_doubt], bins[is_doubt], excess[is_doubt]))
-    if doubts:
-        found.append(_combined(shared, *map(np.concatenate, zip(*doubts, strict=True))))
+    found = list(in_threads(lambda channel: _search(channel, _SHORT_S).clear, channels))
+    long = list(in_threads(lambda channel: _search(channel, _LONG_S), channels))
+    found += [each.clear for each in long]
+    if len(channels) > 1:
+        doubts = map(np.concatenate, zip(*(each.doubts for each in long), strict=True))
+        found.append(_combined([each.spectra for each in long], *doubts))
     return np.concatenate(found)
+
+
+class _Search(NamedTuple):
+    """One site's clear lines, and what `_combined` needs of its other peaks."""
+
+    clear: np.ndarray
+    spectra: Phasors
+    doubts: tuple[np.ndarray, Ints, Ints, Floats]
+
+
+def _search(channel: Channel, window_s: int) -> _Search:
+    spectra = _spectra(channel, window_s)
+    sizes = np.abs(spectra)
+    frames, bins, excess = _peaks(sizes, channel, window_s)
+    lines = _describe(sizes, frames, bins, channel, window_s)
+    likely = np.flatnonzero(excess > _MIN_PROMINENCE[window_s] / 5)
+    around = sizes[_around(frames[likely], bins[likely], sizes.shape, reach=2)]
+    lines["prominence"][likely] = _prominence(sizes[frames, bins][likely], around)
+    is_clear = lines["prominence"] > _MIN_PROMINENCE[window_s]
+    if window_s == _SHORT_S:
+        is_clear[is_clear] = _is_new(sizes, frames[is_clear], bins[is_clear])
+    is_doubt = ~is_clear & (lines["frequency_hz"] < _SHARED_HZ)
+    doubts = lines[is_doubt], frames[is_doubt], bins[is_doubt], excess[is_doubt]
+    return _Search(lines[is_clear], spectra[:, : int(_SHARED_HZ * window_s) + 11].copy(), doubts)
 
 
 def tracks(lines: np.ndarray) -> Iterator[np.ndarray]:

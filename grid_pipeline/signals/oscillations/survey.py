@@ -7,6 +7,7 @@ import numpy as np
 
 from grid_pipeline.arrays import Floats
 from grid_pipeline.constants import PMU_RATE_HZ
+from grid_pipeline.parallel import in_threads
 from grid_pipeline.signals.oscillations.channels import Channel, Phasors
 from grid_pipeline.signals.oscillations.lasting import find_lasting
 from grid_pipeline.signals.oscillations.lines import SMALLEST_HZ
@@ -86,7 +87,8 @@ def _measured(sites: Mapping[str, Site], wave: Wave) -> Oscillation | None:
         return None
     flows = {}
     if wave.kind != "ringdown":
-        flows = {name: flow for name in fits if (flow := sites[name].flow(wave))}
+        found = in_threads(lambda name: sites[name].flow(wave), fits)
+        flows = {name: flow for name, flow in zip(fits, found, strict=True) if flow}
     return _oscillation(wave, fits, flows)
 
 

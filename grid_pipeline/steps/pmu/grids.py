@@ -1,7 +1,6 @@
 """A day of all sites as the arrays that the analysis of oscillations takes."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +11,7 @@ from grid_pipeline.durations import HOUR, SECOND
 from grid_pipeline.lake.months import Time
 from grid_pipeline.lake.schema import FLOAT, Column
 from grid_pipeline.lake.stored import Stored
-from grid_pipeline.signals.cleaning.cleaner import SPIKE_HZ, UNUSABLE_STATUS
+from grid_pipeline.signals.cleaning.cleaner import SPIKE_HZ
 from grid_pipeline.signals.oscillations.channels import Channel, on_grid
 from grid_pipeline.signals.oscillations.source import QUANTITIES, Flow, measure_flow
 from grid_pipeline.signals.oscillations.survey import Site
@@ -53,57 +52,63 @@ def grids(clean: Sequence[Stored], context: np.timedelta64) -> Iterator[Grid]:
         yield Grid(nominal_hz, start - context, stop + context, sites)
 
 
-def read_site(grid: Grid, raw: Stored) -> Site:
-    trace, rate_hz = grid.trace(str(raw.part.site)), raw.recording.rate_hz
-    if rate_hz > PMU_RATE_HZ:
-        channel = Channel.of(_at_own_rate(grid, raw, trace), rate_hz)
-    else:
-        channel = Channel.of(trace, PMU_RATE_HZ)
-    return Site(channel, trace, partial(_read_flow, grid, raw))
+class Frames(NamedTuple):
+    """A site's raw frames, less those that their status flags."""
 
+    grid: Grid
+    raw: Stored
+    unusable_status: int
 
-def _at_own_rate(grid: Grid, raw: Stored, trace: Floats) -> Floats:
-    """The raw frames where the cleaner found no fault, and its own values in place of the rest."""
-    rate_hz = raw.recording.rate_hz
-    frames = _read_frames(grid, raw, [], grid.start, grid.stop)["frequency_hz"]
-    nearest = np.rint(np.arange(rate_hz) * PMU_RATE_HZ / rate_hz).clip(max=PMU_RATE_HZ - 1)
-    cleaned = trace.reshape(-1, PMU_RATE_HZ).take(nearest.astype(int), axis=1).ravel()
-    is_faulty = ~(np.abs(frames - cleaned) < SPIKE_HZ)
-    frames[is_faulty] = np.nan
-    if len(lost := np.flatnonzero(is_faulty & ~np.isnan(cleaned))):
-        frames[lost] = np.interp(lost * PMU_RATE_HZ / rate_hz, np.arange(len(trace)), trace)
-    return frames
+    def site(self) -> Site:
+        trace, rate_hz = self.grid.trace(str(self.raw.part.site)), self.raw.recording.rate_hz
+        if rate_hz > PMU_RATE_HZ:
+            channel = Channel.of(self._at_own_rate(trace), rate_hz)
+        else:
+            channel = Channel.of(trace, PMU_RATE_HZ)
+        return Site(channel, trace, self._flow)
 
+    def _at_own_rate(self, trace: Floats) -> Floats:
+        """The raw frames where the cleaner found no fault, and its own values elsewhere."""
+        rate_hz = self.raw.recording.rate_hz
+        frames = self._read([], self.grid.start, self.grid.stop)["frequency_hz"]
+        nearest = np.rint(np.arange(rate_hz) * PMU_RATE_HZ / rate_hz).clip(max=PMU_RATE_HZ - 1)
+        cleaned = trace.reshape(-1, PMU_RATE_HZ).take(nearest.astype(int), axis=1).ravel()
+        is_faulty = ~(np.abs(frames - cleaned) < SPIKE_HZ)
+        frames[is_faulty] = np.nan
+        if len(lost := np.flatnonzero(is_faulty & ~np.isnan(cleaned))):
+            frames[lost] = np.interp(lost * PMU_RATE_HZ / rate_hz, np.arange(len(trace)), trace)
+        return frames
 
-def _read_flow(grid: Grid, raw: Stored, wave: Wave) -> Flow | None:
-    units, span = raw.recording.units, wave.measured
-    if "active_mw" not in units and "current" not in units:
-        return None
-    names = [name for name in QUANTITIES if name in units]
-    frames = _read_frames(grid, raw, names, grid.time(span.start), grid.time(span.stop))
-    if units.get("current") == "kA":
-        frames["current"] *= 1000
-    # Every channel of a dropout or of a dead bus is as wrong as its frequency.
-    is_faulty = ~(np.abs(frames["frequency_hz"]) < 0.1 * grid.nominal_hz)
-    for values in frames.values():
-        values[is_faulty] = np.nan
-    return measure_flow(wave, frames, rate_hz=raw.recording.rate_hz, first_s=span.start)
+    def _flow(self, wave: Wave) -> Flow | None:
+        grid, raw = self.grid, self.raw
+        units, span = raw.recording.units, wave.measured
+        if "active_mw" not in units and "current" not in units:
+            return None
+        names = [name for name in QUANTITIES if name in units]
+        frames = self._read(names, grid.time(span.start), grid.time(span.stop))
+        if units.get("current") == "kA":
+            frames["current"] *= 1000
+        # Every channel of a dropout or of a dead bus is as wrong as its frequency.
+        is_faulty = ~(np.abs(frames["frequency_hz"]) < 0.1 * grid.nominal_hz)
+        for values in frames.values():
+            values[is_faulty] = np.nan
+        return measure_flow(wave, frames, rate_hz=raw.recording.rate_hz, first_s=span.start)
 
-
-def _read_frames(
-    grid: Grid, raw: Stored, names: list[str], start: Time, stop: Time
-) -> dict[str, Floats]:
-    """The deviation and these channels at the file's rate, less the frames that it flags."""
-    columns = ["time", "frequency_hz", *names]
-    if "status" in raw.recording.units:
-        rows = raw.read([*columns, "status"], start, stop)
-        status = rows["status"].fill_null(0).to_numpy().astype(int)
-        rows = rows.filter(status & UNUSABLE_STATUS == 0)
-    else:
-        rows = raw.read(columns, start, stop)
-    channels = {name: rows[name].to_numpy() for name in names}
-    channels["frequency_hz"] = (rows["frequency_hz"].to_numpy() - grid.nominal_hz).astype("f4")
-    times_us = rows["time"].to_numpy().view(np.int64) - start.astype(np.int64)
-    seconds = int((stop - start) // SECOND)
-    placed = on_grid(times_us, [*channels.values()], rate_hz=raw.recording.rate_hz, seconds=seconds)
-    return dict(zip(channels, placed, strict=True))
+    def _read(self, names: list[str], start: Time, stop: Time) -> dict[str, Floats]:
+        """The deviation and these channels at the file's rate."""
+        grid, raw = self.grid, self.raw
+        columns = ["time", "frequency_hz", *names]
+        if "status" in raw.recording.units:
+            rows = raw.read([*columns, "status"], start, stop)
+            status = rows["status"].fill_null(0).to_numpy().astype(int)
+            rows = rows.filter(status & self.unusable_status == 0)
+        else:
+            rows = raw.read(columns, start, stop)
+        channels = {name: rows[name].to_numpy() for name in names}
+        channels["frequency_hz"] = (rows["frequency_hz"].to_numpy() - grid.nominal_hz).astype("f4")
+        times_us = rows["time"].to_numpy().view(np.int64) - start.astype(np.int64)
+        seconds = int((stop - start) // SECOND)
+        placed = on_grid(
+            times_us, [*channels.values()], rate_hz=raw.recording.rate_hz, seconds=seconds
+        )
+        return dict(zip(channels, placed, strict=True))

@@ -12,9 +12,11 @@ from grid_pipeline.lake.parts import Part
 from grid_pipeline.lake.schema import BOOL, FLOAT, INT, TEXT, TIME, Column, Rows, Table, as_columns
 from grid_pipeline.lake.step import Around, step
 from grid_pipeline.lake.stored import Stored, WithMargin, read_all
+from grid_pipeline.parallel import in_threads
+from grid_pipeline.settings.grid import PmuCleanSettings
 from grid_pipeline.signals.oscillations.continuity import chain_pieces, growth_over_days
 from grid_pipeline.signals.oscillations.survey import Oscillation, survey
-from grid_pipeline.steps.pmu.grids import NOMINAL, Grid, grids, read_site
+from grid_pipeline.steps.pmu.grids import NOMINAL, Frames, Grid, grids
 
 Pieces = Annotated[list[Stored], Around(12)]
 
@@ -65,13 +67,18 @@ PMU_OSCILLATION_SHAPES = Table(START, FREQUENCY, *SHAPE)
 
 @step(PIECES, "ingest", "pmu", is_daily=True)
 def pmu_oscillation_pieces(
-    pmu_clean: list[WithMargin], pmu_raw: list[WithMargin], pmu_events: list[WithMargin], part: Part
+    pmu_clean: list[WithMargin],
+    pmu_raw: list[WithMargin],
+    pmu_events: list[WithMargin],
+    cleaning: PmuCleanSettings,
+    part: Part,
 ) -> Rows:
     """Each day's part of every oscillation, with its shape."""
     raw = {one.part.site: one for one in pmu_raw}
     pieces: list[dict[str, Any]] = []
     for grid in grids(pmu_clean, HOUR):
-        sites = {name: read_site(grid, raw[name]) for name in grid.clean}
+        frames = [Frames(grid, raw[name], cleaning.unusable_status) for name in grid.clean]
+        sites = dict(zip(grid.clean, in_threads(Frames.site, frames), strict=True))
         events = read_all(one for one in pmu_events if one.part.site in sites)
         for found in survey(sites, _may_ring(events, grid)):
             pieces += _piece(found, grid, part)
