@@ -38,7 +38,7 @@ def this_month() -> str:
 def parse_time(given: object) -> Time:
     """ISO text, or anything that prints as such. A time with no zone is UTC."""
     try:
-        time = datetime.fromisoformat(str(given).strip())
+        time = datetime.fromisoformat(str(given).strip().removesuffix(" UTC"))
     except ValueError:
         raise GridError(f"{given!r} is not a time. Write 2026-06-23T19:00:17, in UTC.") from None
     return np.datetime64(time.astimezone(UTC).replace(tzinfo=None) if time.tzinfo else time, "us")

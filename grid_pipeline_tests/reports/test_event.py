@@ -65,6 +65,7 @@ def test_the_csv_has_every_frame_and_channel_of_both_buses(lake, real_data):
     for ours, theirs in ("frequency_hz", "Bus2.F"), ("voltage", "Bus2.V"):
         assert exported[ours].tolist() == given[theirs][: len(exported)].tolist()
     assert "National Energy" not in page.read_text("utf-8")
+    assert open_lake(lake.root).event("2024-03-01 12:00:20 UTC").onset == found.onset
     # The recording's fall begins 43 s after this ringdown, inside the window of B.
     assert "so B may not be this one’s alone" in page.read_text("utf-8")
     assert "Another disturbance" not in event(lake, "2024-03-01T12:01:10").page()
