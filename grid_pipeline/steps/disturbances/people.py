@@ -1,5 +1,6 @@
 """What people have said of disturbances, and the frequency response that their MW imply."""
 
+from bisect import bisect
 from collections import defaultdict
 from typing import Any
 
@@ -62,24 +63,29 @@ def falls_hz(rows: list[Row]) -> list[float | None]:
 
     That of a drift or a swing does not, nor one that holds another step of the same grid.
     """
-    onsets_s = np.array([row["start_time"].timestamp() for row in rows])
-    nominals_hz = np.array([row["nominal_hz"] for row in rows])
-    steps_hz = np.array([abs(row["size_hz"] or 0) if row["shape"] == "step" else 0 for row in rows])
+    steps = sorted((row for row in rows if row["shape"] == "step"), key=_onset_s)
+    onsets_s = [_onset_s(step) for step in steps]
 
-    def fall_hz(index: int, row: Row) -> float | None:
+    def holds_another_step(row: Row) -> bool:
+        first, stop = (bisect(onsets_s, _onset_s(row) + s) for s in (-BEFORE_S, SETTLED_S[1]))
+        return any(
+            abs(step["size_hz"] or 0) > _SLIGHT_SHARE * abs(row["size_hz"] or 0)
+            for step in steps[first:stop]
+            if step is not row and step["nominal_hz"] == row["nominal_hz"]
+        )
+
+    def fall_hz(row: Row) -> float | None:
         is_sudden = row["shape"] in ("step", "unclear") or row.get("label") == "rise_fall"
+        if not is_sudden or row["shape"] == "drift" or holds_another_step(row):
+            return None
         before_hz, settled_hz = row.get("before_hz"), row.get("settled_hz")
-        if not is_sudden or row["shape"] == "drift" or before_hz is None or settled_hz is None:
-            return None
-        after_s = onsets_s - onsets_s[index]
-        is_inside = (after_s > -BEFORE_S) & (after_s <= SETTLED_S[1])
-        is_inside[index] = False
-        others_hz = steps_hz[is_inside & (nominals_hz == row["nominal_hz"])]
-        if (others_hz > _SLIGHT_SHARE * abs(row["size_hz"] or 0)).any():
-            return None
-        return float(before_hz - settled_hz)
+        return None if before_hz is None or settled_hz is None else before_hz - settled_hz
 
-    return [fall_hz(index, row) for index, row in enumerate(rows)]
+    return [fall_hz(row) for row in rows]
+
+
+def _onset_s(row: Row) -> float:
+    return row["start_time"].timestamp()
 
 
 def response_mw_per_hz(row: Row, fall_hz: float | None) -> float | None:
