@@ -23,7 +23,7 @@ from grid_pipeline.signals.spans import find_spans
 from grid_pipeline.signals.summaries.extremes import binned
 from grid_pipeline.steps import overview
 from grid_pipeline.steps.graph import graph
-from grid_pipeline.steps.overview import CLEAN, RECORDED, Bins, micros
+from grid_pipeline.steps.overview import CLEAN, RECORDED, Bins, row_times_us
 
 SLOW = "neso"
 """The slow series' name in an address."""
@@ -152,7 +152,7 @@ def _edges_of(day: str, width: int) -> Ints:
 
 def _read_bins(path: Path, names: Sequence[str]) -> Piece:
     rows = read_rows(path, columns=["time", *names])
-    return micros(rows), {name: rows[name].to_numpy() for name in names}
+    return row_times_us(rows), {name: rows[name].to_numpy() for name in names}
 
 
 @lru_cache(20_000)
@@ -186,7 +186,7 @@ def _envelope(bins: Bins, channel: str, edges: Ints) -> dict[str, Any]:
 
 def _frames(rows: pa.Table, channel: str) -> dict[str, Any]:
     """Every sample, with a null wherever some are missing."""
-    times, values = micros(rows), rows[channel].to_numpy().astype(float)
+    times, values = row_times_us(rows), rows[channel].to_numpy().astype(float)
     steps = np.diff(times)
     breaks = np.flatnonzero(steps > 1.5 * np.median(steps)) + 1 if len(steps) else steps
     times, values = np.insert(times, breaks, times[breaks - 1]), np.insert(values, breaks, np.nan)

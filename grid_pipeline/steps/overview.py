@@ -68,12 +68,12 @@ def as_recorded(raw: pa.Table) -> pa.Table:
     return raw.rename_columns([RECORDED if name == CLEAN else name for name in raw.column_names])
 
 
-def micros(rows: pa.Table) -> Ints:
+def row_times_us(rows: pa.Table) -> Ints:
     return rows["time"].to_numpy().view(np.int64)
 
 
 def extremes(rows: pa.Table, edges: Ints) -> Bins:
-    times, bins = micros(rows), {}
+    times, bins = row_times_us(rows), {}
     for name in rows.drop_columns("time").column_names:
         values = rows[name].to_numpy()
         bins[f"lowest_{name}"] = binned(np.fmin, times, values, edges)
@@ -83,5 +83,5 @@ def extremes(rows: pa.Table, edges: Ints) -> Bins:
 
 def clean_bins(clean: pa.Table, rate_hz: int, edges: Ints) -> Bins:
     has_value = ~np.isnan(clean[CLEAN].to_numpy())
-    counts = np.diff(np.searchsorted(micros(clean)[has_value], edges))
+    counts = np.diff(np.searchsorted(row_times_us(clean)[has_value], edges))
     return extremes(clean, edges) | {"valued_s": np.where(counts, counts / rate_hz, np.nan)}

@@ -89,7 +89,10 @@ def neso_excursions(
 
 @step(NESO_EVENTS, "ingest", "neso", preview="extreme_hz")
 def neso_events(neso_excursions: WithMargin, part: Part) -> Rows:
-    """One row for each episode outside the band, in the month in which it starts."""
+    """One row for each episode outside the band, in the month in which it starts.
+
+    One that goes on for over 26 hours past that month's end has a second row from then on.
+    """
     start = part.bounds[0]
     pieces = neso_excursions.read(start=start)
     # The month before has followed its own episodes through this month's first day.

@@ -20,7 +20,7 @@ from grid_pipeline.lake.stored import Stored, WithNotes
 from grid_pipeline.settings.screen import ScreenSettings
 from grid_pipeline.settings.ssl import ClassSettings, NetworkMethod, SslSettings
 from grid_pipeline.steps.pmu.images import PMU_LABEL_IMAGES, images_of
-from grid_pipeline.steps.pmu.planted import plant_examples, spread_evenly
+from grid_pipeline.steps.pmu.planted import evenly_spaced, plant_examples
 
 MOST_UNLABELLED = 20_000
 FEWEST_LABELS_TO_JUDGE = 20
@@ -63,7 +63,7 @@ def _examples(rows: pa.Table, names: Sequence[str]) -> tuple[Floats, Ints]:
 def _unlabelled(images: list[Stored]) -> Floats:
     share = MOST_UNLABELLED / max(1, sum(stored.stamp.rows for stored in images))
     tables = (stored.read(["image"]) for stored in images)
-    kept = [rows.take(spread_evenly(len(rows), math.ceil(share * len(rows)))) for rows in tables]
+    kept = [rows.take(evenly_spaced(len(rows), math.ceil(share * len(rows)))) for rows in tables]
     return images_of(pa.concat_tables(kept))
 
 

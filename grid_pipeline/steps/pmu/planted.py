@@ -18,7 +18,7 @@ CALM_DAYS = 24
 """The most days, over all sites, whose calm is used for planting."""
 
 
-def spread_evenly(count: int, most: int) -> Ints:
+def evenly_spaced(count: int, most: int) -> Ints:
     """At most that many indices below `count`, with the first and the last."""
     return np.unique(np.linspace(0, count - 1, min(count, most)).round().astype(int))
 
@@ -27,7 +27,7 @@ def _calm_days(clean: list[Stored], since: Time | None) -> Iterator[tuple[Stored
     """Days spread evenly over each site's recordings. A site's first and last always hold data."""
     ordered = sorted(clean, key=lambda stored: (stored.part.site, stored.part.month))
     sites = [list(months) for _, months in groupby(ordered, lambda stored: stored.part.site)]
-    for site in spread_evenly(len(sites), CALM_DAYS):
+    for site in evenly_spaced(len(sites), CALM_DAYS):
         spans = []
         for stored in sites[site]:
             first, last = np.array([stored.recording.first, stored.recording.last], "datetime64[h]")
@@ -36,7 +36,7 @@ def _calm_days(clean: list[Stored], since: Time | None) -> Iterator[tuple[Stored
             if first < last:
                 days = days_between(first, last)
                 spans += [(stored, max(day, first), min(day + DAY, last)) for day in days]
-        for index in spread_evenly(len(spans), max(1, CALM_DAYS // len(sites))):
+        for index in evenly_spaced(len(spans), max(1, CALM_DAYS // len(sites))):
             series = read_series(*spans[index])
             if np.isfinite(series.frequency_hz).any():
                 yield spans[index][0], series
