@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from grid_pipeline.api import GridLake
 
 
-def open_lake(path: Path | str | None = None) -> "GridLake":
+def open_lake(path: Path | str | None = None) -> GridLake:
     """The lake at `path`, or else at GRID_LAKE or ./data_lake, as the command line sees it."""
     from grid_pipeline.api import GridLake  # so that `--help` need not import NumPy
 

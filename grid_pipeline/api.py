@@ -86,7 +86,7 @@ class GridLake:
         names = [select] if isinstance(select, str) else select
         _fail_if_any(stages.run(self.root, parse_months(months), names, download=download))
 
-    def status(self, months: str | None = None) -> "pd.DataFrame":
+    def status(self, months: str | None = None) -> pd.DataFrame:
         """Each asset by month and site: `current`, `stale`, `outdated`, `absent` or `failed`."""
         import pandas as pd
 
@@ -102,7 +102,7 @@ class GridLake:
         return pd.DataFrame(rows, columns=["asset", "month", "site", "state", "reason"])
 
     @contextmanager
-    def query(self, sql: str) -> "Iterator[duckdb.DuckDBPyRelation]":
+    def query(self, sql: str) -> Iterator[duckdb.DuckDBPyRelation]:
         """A query's result as a DuckDB relation, for rows that may not fit in memory."""
         import duckdb
 
@@ -118,12 +118,12 @@ class GridLake:
             )
             raise GridError(f"{error}{remedy}") from None
 
-    def sql(self, query: str) -> "pd.DataFrame":
+    def sql(self, query: str) -> pd.DataFrame:
         """A DuckDB query, in which each table is a view."""
         with self.query(query) as result:
             return None if result is None else result.to_arrow_table().to_pandas()
 
-    def table(self, name: str) -> "pd.DataFrame":
+    def table(self, name: str) -> pd.DataFrame:
         from grid_pipeline.steps.graph import graph
 
         if name not in (tables := [step.name for step in graph().values() if step.table]):
@@ -134,7 +134,7 @@ class GridLake:
 
     def samples(
         self, site: str | None, start: When, end: When, *, raw: bool = False
-    ) -> "pd.DataFrame":
+    ) -> pd.DataFrame:
         """A site's clean samples from `start` up to `end`. None or `neso` is the slow series.
 
         With `raw`, they are as the files gave them: at their own rate, and with every channel.
@@ -165,7 +165,7 @@ class GridLake:
         *,
         label: str | None = None,
         site: str | None = None,
-    ) -> "pd.DataFrame":
+    ) -> pd.DataFrame:
         """Those that begin from `start` up to `end`, perhaps of one class or at one site."""
         rows = self.table("disturbances")
         times, keep = rows.start_time.dt.tz_localize(None), np.ones(len(rows), bool)
@@ -181,7 +181,7 @@ class GridLake:
             )
         return rows[keep].reset_index(drop=True)
 
-    def event(self, time: When, site: str | None = None) -> "Event":
+    def event(self, time: When, site: str | None = None) -> Event:
         """The disturbance at a time, or else that moment, with its `.page()` and `.samples`.
 
         The month's disturbances are first brought up to date.

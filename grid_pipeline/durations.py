@@ -2,6 +2,7 @@
 
 import numpy as np
 
+MICROSECOND = np.timedelta64(1, "us")
 SECOND = np.timedelta64(1, "s")
 HOUR = np.timedelta64(1, "h")
 DAY = np.timedelta64(1, "D")

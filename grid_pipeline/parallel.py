@@ -11,12 +11,9 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import lru_cache
-from typing import Any, TypeVar
+from typing import Any
 
 from threadpoolctl import ThreadpoolController
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 _limits = [4]
 _here = threading.local()
@@ -27,9 +24,7 @@ _blas_restore = ExitStack()
 
 def cores() -> int:
     """Those that this process may use, which `taskset` or a container can make few."""
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
 def threads() -> int:
@@ -77,7 +72,9 @@ def _serial_libraries() -> Iterator[None]:
                     _blas_restore.close()
 
 
-def in_threads(function: Callable[[T], R], items: Iterable[T], most: int = 256) -> Iterator[R]:
+def in_threads[T, R](
+    function: Callable[[T], R], items: Iterable[T], most: int = 256
+) -> Iterator[R]:
     """`map`, with several items at once. `most` bounds the memory that they take together."""
     items = list(items)
     count = min(most, threads(), len(items))
@@ -109,7 +106,7 @@ class Workers:
     def __init__(self, pool: ThreadPoolExecutor | None = None) -> None:
         self.pool = pool
 
-    def map(self, function: Callable[..., R], *arguments: Iterable[Any]) -> list[R]:
+    def map[R](self, function: Callable[..., R], *arguments: Iterable[Any]) -> list[R]:
         """The caller takes each task that no other thread has begun, so a slow one holds up few."""
         tasks = list(zip(*arguments, strict=True))
         if self.pool is None or len(tasks) < 2:

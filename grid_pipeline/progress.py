@@ -5,18 +5,15 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
 
 from tqdm import tqdm
-
-T = TypeVar("T")
 
 LINE_EVERY_S = 5.0
 _meters: list[Callable[[], str]] = []
 """One for each loop that is going on, the outermost first."""
 
 
-def progress(
+def progress[T](
     items: Iterable[T], label: str, total: int | None, *, unit: str = "step", initial: int = 0
 ) -> Iterator[T]:
     """The same items. With `unit="B"` they are blocks of bytes, and each counts by its length."""

@@ -12,6 +12,8 @@ from grid_pipeline_tests.support import cli
 
 os.environ["GRID_OFFLINE"] = "1"
 os.environ["OMP_NUM_THREADS"] = "1"  # the tests already run one to a core
+# For the commands that tests start, whose warnings pytest does not see.
+os.environ["PYTHONWARNINGS"] = "error:The 'generic' unit for NumPy"
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("quick")
 

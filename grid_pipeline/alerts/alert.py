@@ -55,7 +55,7 @@ class Alert(BaseModel):
     def rank(self) -> float:
         return next(iter(self.severity.values()), 0)
 
-    def touches(self, other: "Alert") -> bool:
+    def touches(self, other: Alert) -> bool:
         """Whether the two may be one physical thing."""
         if self.rule in PAUSES:
             pause = PAUSES[self.rule]
@@ -68,7 +68,7 @@ class Alert(BaseModel):
             and abs(self.frequency_hz - other.frequency_hz) <= _SAME_MODE_HZ
         )
 
-    def is_worse_than(self, told: "Alert") -> bool:
+    def is_worse_than(self, told: Alert) -> bool:
         """What was told as final is corrected for less than it takes to update an open alert."""
         for name in self.severity.keys() & told.severity.keys():
             ratio = _LONGER if name == "seconds" else _WORSE

@@ -31,7 +31,7 @@ def send(address: str, message: Message) -> str | None:
     """Returns why it was refused, with no part of the address, which is a secret."""
     try:
         within(DEADLINE_S, lambda: _send(address, message))
-    except (TimeoutError, httpx.TimeoutException):
+    except TimeoutError, httpx.TimeoutException:
         return f"it did not answer within {DEADLINE_S} s"
     except BAD_ADDRESS:
         return "it is not a valid address"
@@ -71,7 +71,7 @@ def _post(address: str, message: Message) -> None:
         )
 
 
-def _keep_on_this_machine(service: "NotifyBase") -> None:
+def _keep_on_this_machine(service: NotifyBase) -> None:
     """Apprise has a client of its own, and most of its services ignore the address's host."""
     from requests.utils import get_environ_proxies, select_proxy
 

@@ -29,7 +29,7 @@ def run(months: str | None, select: tuple[str, ...], download: bool) -> None:
 
 
 def _build(
-    lake: "GridLake", months: str | None, select: tuple[str, ...], download: bool = False
+    lake: GridLake, months: str | None, select: tuple[str, ...], download: bool = False
 ) -> None:
     from grid_pipeline.cli.summaries import closing_lines
     from grid_pipeline.lake.months import parse_months

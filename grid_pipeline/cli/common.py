@@ -42,7 +42,7 @@ def lake_root(default: str = "data_lake") -> Path:
     )
 
 
-def open_lake(default: str = "data_lake") -> "GridLake":
+def open_lake(default: str = "data_lake") -> GridLake:
     from grid_pipeline.api import GridLake
 
     return GridLake(lake_root(default))

@@ -236,7 +236,7 @@ def report(request: Request) -> Response:
     try:
         folder = StaticFiles(directory=grid_lake.root / "reports", check_dir=False)
         path = Path(folder.lookup_path(name)[0])
-    except (OSError, ValueError):  # no file can have that name
+    except OSError, ValueError:  # no file can have that name
         path = Path()
     if not path.is_file():
         _opened(request)  # an empty lake has more to say

@@ -118,8 +118,8 @@ def _names(statement: ast.stmt) -> list[str]:
         return []
     stored = [n for n in ast.walk(statement) if isinstance(getattr(n, "ctx", None), ast.Store)]
     names = [node.id for node in stored if isinstance(node, ast.Name)]
-    is_plain = isinstance(statement, ast.Assign | ast.AnnAssign) and len(names) == len(stored)
-    return names if is_plain else [ON_IMPORT]
+    is_plain = isinstance(statement, ast.Assign | ast.AnnAssign | ast.TypeAlias)
+    return names if is_plain and len(names) == len(stored) else [ON_IMPORT]
 
 
 def _imports(node: ast.AST) -> Iterator[tuple[str, tuple[str, str]]]:

@@ -60,7 +60,7 @@ class Stamp:
         return json.dumps(fields, default=lambda scalar: scalar.item()).encode()
 
     @classmethod
-    def from_json(cls, text: bytes) -> "Stamp":
+    def from_json(cls, text: bytes) -> Stamp:
         fields = json.loads(text)
         return cls(
             Recipe(**fields.pop("recipe")), Recording(**fields.pop("recording", {})), **fields
@@ -74,7 +74,7 @@ def read_stamp(path: Path) -> Stamp | None:
         return _read_stamp(str(path), stat.st_ino, stat.st_size, stat.st_ctime_ns)
     except PermissionError:
         raise
-    except (OSError, ValueError, KeyError):
+    except OSError, ValueError, KeyError:
         return None
 
 

@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import Any, BinaryIO, TypeVar
+from typing import Any, BinaryIO
 
 import xxhash
 from filelock import BaseFileLock, FileLock, Timeout
@@ -15,7 +15,6 @@ from grid_pipeline.errors import GridError
 from grid_pipeline.settings.file import Settings
 
 FORMAT = 2
-T = TypeVar("T")
 
 
 def digest_of(value: Any) -> str:
@@ -66,7 +65,7 @@ class Lake:
                     self.write_json(path, identity | {"format": FORMAT})
         return bool(identity.get("is_simulated"))
 
-    def remember(self, key: Hashable, compute: Callable[[], T]) -> T:
+    def remember[T](self, key: Hashable, compute: Callable[[], T]) -> T:
         if key not in self._memory:
             self._memory[key] = compute()
         return self._memory[key]
@@ -135,7 +134,7 @@ def read_json(path: Path) -> Any:
     """What the file holds, or None if it is absent or damaged."""
     try:
         return json.loads(path.read_bytes())
-    except (FileNotFoundError, ValueError):
+    except FileNotFoundError, ValueError:
         return None
 
 

@@ -18,7 +18,7 @@ def month_of(time: Time) -> str:
 
 @cache
 def shift_month(month: str, by: int) -> str:
-    return str(np.datetime64(month, "M") + by)
+    return str(np.datetime64(month, "M") + np.timedelta64(by, "M"))
 
 
 @cache

@@ -64,7 +64,7 @@ class Recording:
         return np.datetime64(self.last_us, "us")
 
     @classmethod
-    def joined(cls, parts: Sequence[tuple[Part, "Recording"]]) -> "Recording":
+    def joined(cls, parts: Sequence[tuple[Part, Recording]]) -> Recording:
         """Several days or sites as one. Where they differ, the longest says what it is."""
         held = [recording for _, recording in parts if recording.months]
         if not held:

@@ -2,12 +2,9 @@
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
-def prefetched(items: Iterator[T]) -> Iterator[T]:
+def prefetched[T](items: Iterator[T]) -> Iterator[T]:
     """The same items, none of them None, each made in another thread before it is asked for."""
     with ThreadPoolExecutor(1) as maker:
         coming = maker.submit(next, items, None)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -18,7 +18,7 @@ INT = pa.int64()
 BOOL = pa.bool_()
 VECTOR = pa.list_(pa.float32())
 
-Rows: TypeAlias = pa.Table | Mapping[str, Any]
+type Rows = pa.Table | Mapping[str, Any]
 """Columns by name: arrays, lists or constants. NaN becomes null, and a matrix a list column."""
 
 

@@ -39,7 +39,7 @@ STAGES: tuple[Stage, ...] = get_args(Stage)
 MONTHLY_STAGES = ("ingest", "report", "score")
 GROUPS = ("start_here", "neso", "neso_learning", "pmu", "pmu_learning", "reports", "studies")
 PROVIDED = ("part", "trial", "notes", "recording", "snapshot", "is_simulated")
-STEPS: dict[str, "Step"] = {}
+STEPS: dict[str, Step] = {}
 
 
 class Unread(GridError):
@@ -100,7 +100,7 @@ class Input:
     mark: Any = None
 
     @property
-    def source(self) -> "Step":
+    def source(self) -> Step:
         return STEPS[self.name]
 
     @property
@@ -162,7 +162,7 @@ class Step:
         return sorted(awaited, key=lambda needed: needed.source.is_monthly)
 
     @cached_property
-    def lineage(self) -> set["Step"]:
+    def lineage(self) -> set[Step]:
         """The step, and all that it waits for."""
         return {self}.union(*(needed.source.lineage for needed in self.awaited))
 

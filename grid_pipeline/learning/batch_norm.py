@@ -31,7 +31,7 @@ class Norm(NamedTuple):
     offset: Floats
 
     @classmethod
-    def of(cls, mean: Floats, variance: Floats, weight: Floats, bias: Floats) -> "Norm":
+    def of(cls, mean: Floats, variance: Floats, weight: Floats, bias: Floats) -> Norm:
         gain = weight / np.sqrt(variance + EPSILON)
         return cls(mean, variance, gain, bias - gain * mean)
 
@@ -39,7 +39,7 @@ class Norm(NamedTuple):
         running_mean += MOMENTUM * (self.mean - running_mean)
         running_variance += MOMENTUM * (self.variance * (count / (count - 1)) - running_variance)
 
-    def backward(self, sums: Floats, count: int) -> "NormGradients":
+    def backward(self, sums: Floats, count: int) -> NormGradients:
         """From block sums of the output's gradient, and of that times the centred input."""
         of_bias, product = sums.reshape(2, -1, len(self.mean)).sum(axis=1)
         precision = 1 / (self.variance + EPSILON)

@@ -146,7 +146,7 @@ def fit_unweighted_mlp(sample: Sample, seed: int) -> State:
     if sample.is_raw:
         return fit_mlp(sample.features, sample.labels, seed)
     batch_rows = min(BATCH_ROWS, len(sample.labels))
-    penalty = MLP_PRIOR * batch_rows / max(100, np.bincount(sample.labels).min())
+    penalty = MLP_PRIOR * batch_rows / max(100, int(np.bincount(sample.labels).min()))
     return fit_mlp(sample.features, sample.labels, seed, penalty=penalty, rate=0.003)
 
 

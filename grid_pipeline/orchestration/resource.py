@@ -40,14 +40,14 @@ class LakeResource(dg.ConfigurableResource):
     _lake: Lake | None = PrivateAttr(None)
 
     @classmethod
-    def from_environment(cls) -> "LakeResource":
+    def from_environment(cls) -> LakeResource:
         return cls(root=str(Path(os.environ.get("GRID_LAKE") or "data_lake").absolute()))
 
     def open(self) -> Lake:
         return self._lake or Lake(self.root)
 
     @contextmanager
-    def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator["LakeResource"]:
+    def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator[LakeResource]:
         if context.run is None or context.instance is None:
             yield self
             return

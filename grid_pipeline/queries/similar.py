@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from grid_pipeline.arrays import Floats
-from grid_pipeline.durations import SECOND
+from grid_pipeline.durations import MICROSECOND, SECOND
 from grid_pipeline.errors import GridError
 from grid_pipeline.lake.layout import Lake
 from grid_pipeline.lake.months import Time, parse_time
@@ -96,7 +96,7 @@ class Similar:
             for event in (self.asked, *self.matches)
         ]
 
-    def figure(self, lake: Lake) -> "Figure":
+    def figure(self, lake: Lake) -> Figure:
         from grid_pipeline.reports.similar import similar_figure
 
         events = self.asked, *self.matches
@@ -157,7 +157,9 @@ def _is_apart(one: Match, other: Match) -> bool:
 
 def _with_class(lake: Lake, event: Match) -> Match:
     classes = by_site(lake, "pmu_event_classes", event.start, event.start).get(event.part.site)
-    labels = classes.read(["label"], event.start, event.start + 1)["label"] if classes else []
+    labels = (
+        classes.read(["label"], event.start, event.start + MICROSECOND)["label"] if classes else []
+    )
     return replace(event, kind=labels[0].as_py()) if len(labels) else event
 
 
@@ -209,7 +211,7 @@ def _slow_spans(lake: Lake, part: Part) -> tuple[Span, ...]:
     """The month's excursions, at their extremes, and its trips that stay inside the band."""
 
     def rows(table: str, *names: str) -> Iterator[tuple[Any, ...]]:
-        found = rows_between(lake, table, part.bounds[0], part.bounds[1] - 1)
+        found = rows_between(lake, table, part.bounds[0], part.bounds[1] - MICROSECOND)
         columns = (found[name].to_numpy() for name in ("start_time", "end_time", *names))
         return zip(*columns, strict=True)
 

@@ -17,7 +17,7 @@ def png_uri(png: io.BytesIO) -> str:
     return "data:image/png;base64," + base64.b64encode(png.getvalue()).decode()
 
 
-def _figure_uri(figure: "Figure") -> str:
+def _figure_uri(figure: Figure) -> str:
     png = io.BytesIO()
     figure.savefig(png, format="png", dpi=130, metadata={"Software": None})
     return png_uri(png)

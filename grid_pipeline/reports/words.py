@@ -44,7 +44,7 @@ def amplitude(amplitude_hz: float) -> str:
     return _with_unit(amplitude_hz, 0 if amplitude_hz > 0.02 else 1, " mHz", scale=1000)
 
 
-def mean_and_sd(values: "pd.Series", digits: int = 4) -> str:
+def mean_and_sd(values: pd.Series, digits: int = 4) -> str:
     spread = f"\xa0±\xa0{values.std():.{digits}f}" if values.count() > 1 else ""
     return number(values.mean(), digits) + spread
 

@@ -5,7 +5,6 @@ import pkgutil
 import tomllib
 from functools import cache
 from pathlib import Path
-from typing import TypeVar
 
 from pydantic import ValidationError
 
@@ -13,8 +12,6 @@ from grid_pipeline import settings
 from grid_pipeline.errors import BadSettings
 from grid_pipeline.settings import Section
 from grid_pipeline.settings.grid import GridSettings
-
-S = TypeVar("S", bound=Section)
 
 
 @cache
@@ -41,7 +38,7 @@ class Settings:
         for name, values in tables.items():
             self._chosen[name] = _validate(path, name, values)
 
-    def __getitem__(self, section: type[S]) -> S:
+    def __getitem__[S: Section](self, section: type[S]) -> S:
         chosen = self._chosen.get(section.section_name)
         return chosen if isinstance(chosen, section) else section()
 

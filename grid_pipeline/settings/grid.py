@@ -42,7 +42,7 @@ class GridSettings(Section, name="grid"):
     def _zone_is_known(cls, name: str) -> str:
         try:
             ZoneInfo(name)
-        except (KeyError, ValueError, OSError):
+        except KeyError, ValueError, OSError:
             raise ValueError(f"{name!r} is not a time zone, such as Europe/Helsinki") from None
         return name
 
@@ -50,7 +50,7 @@ class GridSettings(Section, name="grid"):
     def area(self) -> Preset:
         return PRESETS[self.preset]
 
-    def regulation(self, band: "BandSettings") -> Regulation | None:
+    def regulation(self, band: BandSettings) -> Regulation | None:
         """The rules that apply. A band set for 60 Hz shows that the preset's do not."""
         return self.area.regulation if band.nominal_hz == 50 else None
 

@@ -98,7 +98,7 @@ def _merge(
         if can_join and _is_adrift(levels_hz, firsts[-1], start):
             stops[-1] = span.stop
         elif (flagged_hz > _AFTERMATH_SHARE * recent_hz).any():
-            peak = score[span].max()
+            peak = float(score[span].max())
             firsts.append(start + int(np.argmax(score[span] > max(1, _ONSET_SHARE * peak))))
             stops.append(span.stop)
             scores.append(peak)

@@ -7,7 +7,6 @@ from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
 from ipaddress import ip_address, ip_network
-from typing import TypeVar
 from urllib.request import getproxies, proxy_bypass
 
 import httpx
@@ -15,7 +14,6 @@ from socksio import SOCKSError
 
 from grid_pipeline.errors import GridError
 
-T = TypeVar("T")
 BAD_ADDRESS = (httpx.InvalidURL, UnicodeError)
 """What a mistyped address raises."""
 
@@ -64,7 +62,7 @@ class _Routes(httpx.BaseTransport):
         if proxy not in self._routes:
             try:
                 self._routes[proxy] = httpx.HTTPTransport(proxy=proxy)
-            except (ValueError, httpx.InvalidURL):  # their text would show the proxy's password
+            except ValueError, httpx.InvalidURL:  # their text would show the proxy's password
                 raise httpx.ProxyError(
                     f"the proxy in {request.url.scheme.upper()}_PROXY or ALL_PROXY is not an http, "
                     "https or socks5 address"
@@ -96,7 +94,7 @@ def client(timeout_s: float) -> httpx.Client:
     )
 
 
-def within(seconds: float, call: Callable[[], T]) -> T:
+def within[T](seconds: float, call: Callable[[], T]) -> T:
     """What the call returns, or TimeoutError.
 
     A client's timeout is for each read. It bounds neither a name's look-up nor a trickle of bytes.

@@ -66,7 +66,7 @@ class ReadOptions(BaseModel):
     def _is_a_zone(cls, name: str | None) -> str | None:
         try:
             return name and ZoneInfo(name).key
-        except (KeyError, ValueError, OSError):
+        except KeyError, ValueError, OSError:
             raise ValueError(
                 f"{name!r} is not a time zone such as Europe/Helsinki or UTC"
             ) from None
@@ -79,7 +79,7 @@ class ReadOptions(BaseModel):
         return given or None
 
     @classmethod
-    def checked(cls, values: dict[str, Any]) -> "ReadOptions":
+    def checked(cls, values: dict[str, Any]) -> ReadOptions:
         try:
             return cls.model_validate(values)
         except ValidationError as error:

@@ -165,7 +165,7 @@ def _embedded(horizons: list[Horizon], plain: list[HeldOut]) -> Coverage:
     are_risky = [each.scores >= np.quantile(each.scores, 1 - risky_share) for each in plain]
     is_calm = ~np.any([*are_risky, *(horizon.labels for horizon in horizons)], axis=0)
     is_sampled = spread_evenly(len(is_calm), MAX_TRAINING_MOMENTS * folds // (folds - 1))
-    calm_weight = is_calm.sum() / max(1, is_sampled[is_calm].sum())
+    calm_weight = is_calm.sum() / max(1, int(is_sampled[is_calm].sum()))
     return Coverage(is_sampled, np.where(is_calm, calm_weight * is_sampled, 1))
 
 

@@ -157,7 +157,7 @@ def train(
             threshold=settings.threshold,
         )
     trainer = Trainer(network, loss, settings).to(device)
-    trainer.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    trainer.to(memory_format=torch.channels_last)
     with repeatable() as team:
         trainer.start(team)
         if snapshot and (saved := snapshot.load()):

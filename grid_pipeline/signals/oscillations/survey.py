@@ -101,7 +101,7 @@ def _ringdown(sites: Mapping[str, Site], onset_s: float, end_s: float) -> Oscill
     traces = traces[has_it, : lengths[has_it].min()]
     if not (fit := fit_ringdown(traces, rate_hz=PMU_RATE_HZ)):
         return None
-    amplitude_hz, range_hz = float(np.abs(fit.shape).max()), np.ptp(traces, axis=1).max()
+    amplitude_hz, range_hz = float(np.abs(fit.shape).max()), float(np.ptp(traces, axis=1).max())
     # Exponentials that are larger than the traces only cancel each other.
     if not max(SMALLEST_HZ, 0.05 * range_hz) < amplitude_hz < 1.5 * range_hz:
         return None

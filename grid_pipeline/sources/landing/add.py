@@ -51,7 +51,7 @@ class Adder:
         self._scratch_numbers = count()
         self._hashes: dict[str, list[Any]] = {}
 
-    def __enter__(self) -> "Adder":
+    def __enter__(self) -> Adder:
         with ExitStack() as stack:
             stack.enter_context(self._lock)
             stack.callback(self.lake.forget)

@@ -34,7 +34,7 @@ class Stat(NamedTuple):
     changed_ns: int
 
     @classmethod
-    def of(cls, stat: os.stat_result) -> "Stat":
+    def of(cls, stat: os.stat_result) -> Stat:
         return cls(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
 
 

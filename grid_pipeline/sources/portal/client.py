@@ -90,7 +90,7 @@ class Portal:
                 if (name := re.split(r"[/\\]", unquote(urlsplit(item["url"] or "").path))[-1])
                 and (month := month_in_name(name))
             ]
-        except (ValueError, KeyError, TypeError):
+        except ValueError, KeyError, TypeError:
             raise GridError(
                 f"{url} did not answer with a catalogue. If the portal has moved, set `url` under "
                 "[portal] in settings.toml."

@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 
 import numpy as np
 
+from grid_pipeline.durations import DAY
 from grid_pipeline.errors import Absent, GridError
 from grid_pipeline.lake.layout import Lake, read_json
 from grid_pipeline.lake.months import month_of, month_range, shift_month, this_month
@@ -21,7 +22,7 @@ from grid_pipeline.sources.staging.cache import (
     parsed_files,
 )
 
-OVERDUE_DAYS = 21
+OVERDUE = 21 * DAY
 """A month appears about 5 days after its end, and one in seven takes more than 14."""
 
 
@@ -93,7 +94,7 @@ def missing_months(lake: Lake) -> list[str]:
     """NESO months that are overdue since the first month or, with none, lie between landed ones."""
     held = sorted(filter(None, {parsed.main_month for parsed in parsed_files(lake, "neso")}))
     if first := first_month(lake):
-        due = shift_month(month_of(np.datetime64("today") - OVERDUE_DAYS), -1)
+        due = shift_month(month_of(np.datetime64("today") - OVERDUE), -1)
         expected = month_range(first, max([due, *held]))
     else:
         expected = month_range(held[0], held[-1]) if held else []

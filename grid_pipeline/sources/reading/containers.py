@@ -135,7 +135,7 @@ def library_faults() -> Iterator[None]:
     """These libraries raise errors of every type on a broken file."""
     try:
         yield
-    except (Unreadable, OSError):
+    except Unreadable, OSError:
         raise
     except Exception as fault:
         raise Unreadable(f"it is broken, encrypted or cut short ({str(fault)[:200]})") from None

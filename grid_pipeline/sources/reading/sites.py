@@ -84,7 +84,7 @@ def sites_in_paths(paths: Sequence[str]) -> list[str]:
             return f"{own} {stem}".strip()
         return stem or own or "".join(folder[-1:])
 
-    return list(map(site, folders, stems))
+    return list(map(site, folders, stems, strict=True))
 
 
 class SiteNames:

@@ -3,7 +3,7 @@
 import io
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -100,10 +100,11 @@ def write_demo(folder: Path) -> dict[str, list[Path]]:
     }
 
 
-def _periods(times: np.ndarray, unit: str) -> Iterator[tuple[Any, slice]]:
+def _periods(times: np.ndarray, unit: Literal["M", "D"]) -> Iterator[tuple[Any, slice]]:
     """The date on which each month or day starts, and its rows."""
     first, last = times[[0, -1]].astype(f"datetime64[{unit}]")
-    edges = np.arange(first, last + 2)
+    period = np.timedelta64(1, unit)
+    edges = np.arange(first, last + 2 * period, period)
     rows = np.searchsorted(times, edges.astype(times.dtype)).tolist()
     for edge, start, stop in zip(edges.tolist(), rows, rows[1:], strict=False):
         yield edge, slice(start, stop)

@@ -87,7 +87,7 @@ class Simulation:
     def _add_shared(self, label: str, onset: int) -> None:
         """A loss, or a brief upset of one machine's power that sets them all swinging."""
         lasts_s = national.REPLACEMENT_S if label == "rise_fall" else 0.1
-        surplus = self.rng.choice([-1, 1]) * np.exp(-_EVENT_S / lasts_s)
+        surplus = int(self.rng.choice([-1, 1])) * np.exp(-_EVENT_S / lasts_s)
         machine = int(self.rng.integers(len(self.sites)))
         size_hz = log_uniform(self.rng, *_SIZES_HZ[label])
         self._add(onset, *self._response(machine, surplus, size_hz))

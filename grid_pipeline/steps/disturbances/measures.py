@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from grid_pipeline.constants import PMU_RATE_HZ, SECOND_US
-from grid_pipeline.durations import HOUR
+from grid_pipeline.durations import HOUR, SECOND
 from grid_pipeline.lake.parts import Recording
 from grid_pipeline.lake.schema import Column, Rows, Table, as_columns
 from grid_pipeline.lake.step import step
@@ -117,8 +117,8 @@ def _sightings(clean: Stored, events: pa.Table) -> list[Sighting]:
     if len(events) == 0:
         return []
     starts, ends = (events[name].to_numpy() for name in ("start_time", "end_time"))
-    firsts = starts.astype("datetime64[s]") - LEAD_S
-    lasts = ends.astype("datetime64[s]") + TAIL_S
+    firsts = starts.astype("datetime64[s]") - LEAD_S * SECOND
+    lasts = ends.astype("datetime64[s]") + TAIL_S * SECOND
     series = read_series(clean, firsts.min(), lasts.max())
     samples = [
         series.frequency_hz[first:last]

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from grid_pipeline.learning.evaluation import Windows
 
 
-def read_windows(neso_windows: list[Stored], sample: SampleSettings) -> "Windows":
+def read_windows(neso_windows: list[Stored], sample: SampleSettings) -> Windows:
     """The complete windows, thinned evenly if there are too many."""
     from grid_pipeline.learning.evaluation import Windows
     from grid_pipeline.learning.splits import spread_evenly
@@ -35,7 +35,7 @@ def read_windows(neso_windows: list[Stored], sample: SampleSettings) -> "Windows
     return Windows(*map(np.concatenate, zip(*months, strict=True)))
 
 
-def read_embeddings(neso_embeddings: list[Stored], windows: "Windows") -> Floats:
+def read_embeddings(neso_embeddings: list[Stored], windows: Windows) -> Floats:
     """The embeddings of these windows."""
     months = []
     for stored in neso_embeddings:

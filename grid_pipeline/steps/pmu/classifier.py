@@ -39,7 +39,7 @@ class Provenance(BaseModel, frozen=True, defer_build=True):
     planted_examples: int
 
     @classmethod
-    def of(cls, model: Stored) -> "Provenance":
+    def of(cls, model: Stored) -> Provenance:
         return cls.model_validate(model.stamp.notes)
 
     @property

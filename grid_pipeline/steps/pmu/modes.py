@@ -60,7 +60,7 @@ def _forcings(pieces: Stored, grid: Grid) -> list[Forcing]:
     rows = pieces.read(["start_time", "end_time", "frequency_hz", "nominal_hz"])
     rows = rows.filter(pc.field("nominal_hz") == grid.nominal_hz)
     starts_s, stops_s = (grid.seconds(rows[name].to_numpy()) for name in ("start_time", "end_time"))
-    found = map(Forcing, starts_s, stops_s, rows["frequency_hz"].to_numpy())
+    found = map(Forcing, starts_s, stops_s, rows["frequency_hz"].to_numpy(), strict=True)
     return [forcing for forcing in found if forcing.stop_s > 0]
 
 

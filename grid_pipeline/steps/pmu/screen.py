@@ -58,8 +58,8 @@ def pmu_screen(pmu_spectra: Stored, pmu_detections: WithMargin, part: Part, note
         **{name: _pick(peak, spectra, np.nan) for name, peak in zip(PEAKS, peaks, strict=True)},
         "is_paper_flagged": _pick(is_paper_flagged, spectra, False),
         "is_flagged": owners >= 0,
-        "event_start_time": _pick(onsets, owners, np.datetime64("NaT")),
-        "event_end_time": _pick(ends, owners, np.datetime64("NaT")),
+        "event_start_time": _pick(onsets, owners, np.datetime64("NaT", "us")),
+        "event_end_time": _pick(ends, owners, np.datetime64("NaT", "us")),
         "event_score": _pick(scores, owners, np.nan),
     }
 

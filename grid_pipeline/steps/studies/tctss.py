@@ -85,7 +85,7 @@ class Trial(BaseModel, frozen=True):
 
     def experiment(
         self, clean: list[Stored], band: BandSettings, training: EncoderSettings
-    ) -> "Experiment":
+    ) -> Experiment:
         from grid_pipeline.learning.tctss.experiments import Experiment
 
         splits = SplitSettings(seed=self.seed)
@@ -100,7 +100,7 @@ class Trial(BaseModel, frozen=True):
     def few(self, values: tuple[Any, ...]) -> tuple[Any, ...]:
         return values[:2] if self.is_tiny else values
 
-    def columns(self, experiment: "Experiment", rows: Iterable[dict], table: Table) -> Rows:
+    def columns(self, experiment: Experiment, rows: Iterable[dict], table: Table) -> Rows:
         days = experiment.windows.deviations_hz.size / 86_400
         shared = self.model_dump() | {"days": days, "epochs": experiment.training.epochs}
         return as_columns((shared | row for row in rows), table)
