@@ -109,16 +109,17 @@ def ui(scratch: Path) -> None:
             month, done = {"dagster/partition": "2020-01"}, [dg.DagsterRunStatus.SUCCESS]
             return instance.get_run_records(dg.RunsFilter(job_name=job, statuses=done, tags=month))
 
-        wait_until(lambda: finished("score_month"), 600, 1)
-        for job in ("ingest_month", "score_month", "report_month"):
-            record = finished(job)[-1]
+        def is_at_rest() -> bool:
+            cursors = (state.instigator_data for state in instance.all_instigator_state())
+            return any("The lake is current" in str(cursor) for cursor in cursors)
+
+        wait_until(lambda: finished("score_month") and is_at_rest(), 600, 1)
+        records = [*finished("ingest_month"), *finished("score_month"), *finished("report_month")]
+        for record in sorted(records, key=lambda record: record.end_time):
             cost = Cost(record.end_time - record.create_timestamp.timestamp(), np.nan)
-            report("a month", f"`{job}` in the UI, from queued to done", cost)
-        report(
-            "a month",
-            "from `add` to its report, by the sensor",
-            Cost(record.end_time - landed, np.nan),
-        )
+            report("a month", f"`{record.dagster_run.job_name}` in the UI, queued to done", cost)
+        whole = Cost(record.end_time - landed, np.nan)
+        report("a month", "from `add` to its report with scores, by the sensor", whole)
 
 
 def minute(scratch: Path) -> None:

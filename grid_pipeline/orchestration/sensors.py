@@ -60,7 +60,7 @@ def _moment(instance: dg.DagsterInstance, lake: Lake) -> str:
 
 @dg.sensor(
     jobs=[job for stage, job in STAGE_JOBS.items() if stage != "study"],
-    minimum_interval_seconds=5,
+    minimum_interval_seconds=1,  # The daemon looks every 5 s, and would often find 5 not yet over.
     default_status=dg.DefaultSensorStatus.RUNNING,
 )
 def keep_current(
