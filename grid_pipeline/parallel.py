@@ -4,6 +4,7 @@ The threads inside BLAS and OpenMP spin while they wait for one another, so besi
 process they make a step several times slower. Whole tasks only share the cores.
 """
 
+import ctypes
 import os
 import sys
 import threading
@@ -131,6 +132,13 @@ def workers() -> Iterator[Workers]:
             pool = ThreadPoolExecutor(threads() - 1, initializer=_become_worker)
             stack.callback(pool.shutdown, cancel_futures=True)
         yield Workers(pool)
+
+
+def release_memory() -> None:
+    """Hand back what threads have freed. glibc keeps it for their use alone, so a process that
+    builds one step after another would grow by the sum of their needs."""
+    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
+        libc.malloc_trim(0)
 
 
 def _become_worker(abandoned: threading.Event | None = None) -> None:

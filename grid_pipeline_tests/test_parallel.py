@@ -1,11 +1,13 @@
+import os
 import threading
+from pathlib import Path
 
 import pytest
 import torch
 from threadpoolctl import ThreadpoolController, threadpool_limits
 
 from grid_pipeline.learning.runtime import repeatable
-from grid_pipeline.parallel import workers
+from grid_pipeline.parallel import in_threads, release_memory, workers
 
 
 def blas_threads():
@@ -51,3 +53,19 @@ def test_callers_that_overlap_leave_blas_as_it_was():
         assert blas_threads() == {1}
         second.__exit__(None, None, None)
         assert blas_threads() == {2}
+
+
+def test_memory_that_threads_have_freed_goes_back_to_the_system():
+    def resident_mb():
+        pages = int(Path("/proc/self/statm").read_text().split()[1])
+        return pages * os.sysconf("SC_PAGE_SIZE") / 1e6
+
+    def survivors(_):
+        """Of 100 MB in blocks. They lie all through the heap, so it cannot simply shrink."""
+        return [b"x" * 50_000 for _ in range(2000)][::50]
+
+    kept = list(in_threads(survivors, range(2)))
+    before_mb = resident_mb()
+    release_memory()
+    assert before_mb - resident_mb() > 80
+    assert all(block == b"x" * 50_000 for blocks in kept for block in blocks)

@@ -33,7 +33,7 @@ from grid_pipeline.lake.plan import Task, reconsider, verdict
 from grid_pipeline.lake.schema import Table
 from grid_pipeline.lake.step import Input, Step
 from grid_pipeline.lake.stored import between, read_all
-from grid_pipeline.parallel import in_threads
+from grid_pipeline.parallel import in_threads, release_memory
 from grid_pipeline.progress import progress
 
 PARTS_AT_ONCE = 2
@@ -88,6 +88,8 @@ def _update(lake: Lake, step: Step, month: str | None, only: list[Part] | None =
             reconsider(lake)
         if any(were_built):
             lake.built.append((step.name, month))
+            pa.default_memory_pool().release_unused()
+            release_memory()
         if month:
             with suppress(OSError):  # an empty month leaves no folder
                 step.folder(lake, month).rmdir()
