@@ -6,11 +6,17 @@ Commands import what they need when they run, so that `--help` is instant.
 import atexit
 import gc
 import os
+import sys
 
 import click
 
 from grid_pipeline.cli import build, event, files, query, serve
 from grid_pipeline.cli.common import ClearGroup, lake_option
+
+
+def _spare_last_collection() -> None:
+    if "triton" not in sys.modules:  # torch loads it for a GPU, and it lists what was not collected
+        gc.freeze()
 
 
 @click.group(cls=ClearGroup)
@@ -21,7 +27,7 @@ def main() -> None:
     # Importing Dagster and torch makes millions of lasting objects. Searching them for cycles again
     # and again, and once more at exit, would add a quarter to a short command.
     gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
+    atexit.register(_spare_last_collection)
     # NumPy and SciPy read it as they load. parallel.py says why they get one thread.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 

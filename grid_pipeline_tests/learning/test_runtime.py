@@ -1,5 +1,8 @@
 """No GPU is needed: these stand one in."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import torch
@@ -33,6 +36,15 @@ def test_a_gpu_with_no_kernels_is_named_and_training_goes_on_without_it(gpu, cap
     windows = np.random.default_rng(0).normal(0, 0.05, (16, 60))
     assert np.isfinite(train_encoder(windows, EncoderSettings(epochs=1))["loss"]).all()
     assert caplog.messages == ["The GPU is not used: CUDA error: no kernel image is available"]
+
+
+def test_a_command_that_asked_for_deterministic_kernels_ends_quietly():
+    script = (
+        "import torch; from grid_pipeline.cli import main; "
+        "main.callback(); torch.use_deterministic_algorithms(True)"
+    )
+    ended = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (ended.returncode, ended.stderr) == (0, "")
 
 
 def test_a_gpu_that_was_asked_for_and_fails_is_an_error(gpu, monkeypatch):
